@@ -1,0 +1,29 @@
+#include "kernels/core/status.h"
+
+#include <array>
+
+#include "absl/strings/escaping.h"
+#include "absl/strings/str_cat.h"
+
+namespace tensord {
+
+absl::Status WithContext(const absl::Status& status, std::string_view context) {
+  if (status.ok()) return status;
+  return {status.code(), absl::StrCat(ToAbsl(context), ": ", status.message())};
+}
+
+std::string Quote(std::string_view text) {
+  constexpr size_t kMaxBytes = 120;
+  return absl::StrCat("\"", absl::CHexEscape(ToAbsl(text.substr(0, kMaxBytes))),
+                      text.size() > kMaxBytes ? "\"..." : "\"");
+}
+
+std::string FormatBytes(int64_t bytes) {
+  constexpr std::array kUnits = {"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
+  auto amount = static_cast<double>(bytes);
+  size_t unit = 0;
+  for (; amount >= 1024; ++unit) amount /= 1024;
+  return absl::StrFormat("%.4g %s", amount, kUnits[unit]);
+}
+
+}  // namespace tensord

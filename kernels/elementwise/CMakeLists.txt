@@ -1,0 +1,1 @@
+tensord_family(elementwise SOURCES family.cc)

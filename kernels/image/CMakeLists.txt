@@ -1,0 +1,1 @@
+tensord_family(image SOURCES family.cc)

@@ -1,0 +1,1 @@
+tensord_family(index SOURCES family.cc)

@@ -1,0 +1,1 @@
+tensord_family(layout SOURCES family.cc)

@@ -1,0 +1,1 @@
+tensord_family(linalg SOURCES family.cc)

@@ -1,0 +1,9 @@
+#include <vector>
+
+#include "kernels/families.h"
+
+namespace tensord {
+
+std::vector<Kernel> LinalgKernels() { return {}; }
+
+}  // namespace tensord

@@ -1,0 +1,1 @@
+tensord_family(nn SOURCES family.cc)

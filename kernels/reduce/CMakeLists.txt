@@ -1,0 +1,1 @@
+tensord_family(reduce SOURCES family.cc)

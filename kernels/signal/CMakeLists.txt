@@ -1,0 +1,1 @@
+tensord_family(signal SOURCES family.cc)

@@ -1,0 +1,1 @@
+tensord_family(sparse SOURCES family.cc)

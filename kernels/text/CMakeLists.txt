@@ -1,0 +1,1 @@
+tensord_family(text SOURCES family.cc)

@@ -1,0 +1,1 @@
+# tensord_test(elementwise_test SOURCES ... LIBRARIES tensord_elementwise)

@@ -1,0 +1,1 @@
+# tensord_test(image_test SOURCES ... LIBRARIES tensord_image)

@@ -1,0 +1,1 @@
+# tensord_test(index_test SOURCES ... LIBRARIES tensord_index)

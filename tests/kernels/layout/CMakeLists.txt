@@ -1,0 +1,1 @@
+# tensord_test(layout_test SOURCES ... LIBRARIES tensord_layout)

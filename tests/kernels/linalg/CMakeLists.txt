@@ -1,0 +1,1 @@
+# tensord_test(linalg_test SOURCES ... LIBRARIES tensord_linalg)

@@ -1,0 +1,1 @@
+# tensord_test(nn_test SOURCES ... LIBRARIES tensord_nn)

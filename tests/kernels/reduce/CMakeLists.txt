@@ -1,0 +1,1 @@
+# tensord_test(reduce_test SOURCES ... LIBRARIES tensord_reduce)

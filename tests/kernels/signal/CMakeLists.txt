@@ -1,0 +1,1 @@
+# tensord_test(signal_test SOURCES ... LIBRARIES tensord_signal)

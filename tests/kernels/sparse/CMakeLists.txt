@@ -1,0 +1,1 @@
+# tensord_test(sparse_test SOURCES ... LIBRARIES tensord_sparse)

@@ -1,0 +1,1 @@
+# tensord_test(text_test SOURCES ... LIBRARIES tensord_text)
