@@ -1,4 +1,5 @@
 add_library(tensord_core
+  block_allocator.cc buffer.cc memory_budget.cc tensor.cc thread_pool.cc
   status.cc)
 add_library(tensord::core ALIAS tensord_core)
 target_include_directories(tensord_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)

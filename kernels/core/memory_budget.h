@@ -57,6 +57,10 @@ class MemoryAccount {
   absl::Status Charge(int64_t bytes);
   void Refund(int64_t bytes);
 
+  // Takes from the budget what holding `total` needs. Requires the lock.
+  absl::Status Hold(int64_t total);
+  void Lower(int64_t refund, bool unreserve);
+
   MemoryBudget& budget_;
   const int64_t cap_;
   mutable std::mutex mutex_;
