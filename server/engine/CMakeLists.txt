@@ -1,0 +1,1 @@
+add_library(tensord_engine INTERFACE)
