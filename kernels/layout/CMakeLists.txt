@@ -1,1 +1,1 @@
-tensord_family(layout SOURCES family.cc)
+tensord_family(layout SOURCES family.cc strided_copy.cc tile_copy.cc)
