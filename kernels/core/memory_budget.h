@@ -48,6 +48,7 @@ class MemoryAccount {
   // Gives back what is reserved and not charged.
   void Unreserve();
 
+  int64_t cap() const { return cap_; }
   int64_t charged() const;
   int64_t held() const;
 
