@@ -31,3 +31,10 @@ if(PROJECT_IS_TOP_LEVEL)
     add_link_options(-fuse-ld=mold)
   endif()
 endif()
+
+# Set by the presets. A report ends the program, so that it fails the test.
+set(TENSORD_SANITIZERS "" CACHE STRING "A list for -fsanitize, such as address,undefined")
+if(TENSORD_SANITIZERS)
+  add_compile_options(-fsanitize=${TENSORD_SANITIZERS} -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=${TENSORD_SANITIZERS})
+endif()

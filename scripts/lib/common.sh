@@ -1,0 +1,124 @@
+# shellcheck shell=bash
+# Sourced by every script: sets `root` and installs what is missing. Each need_* function says
+# what it could not get and fails, so that the caller can stop or go on without it.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/tensord
+# Ninja's default, two jobs more than there are cores, only costs memory.
+jobs=${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}
+export PATH=$PATH:/usr/sbin:$cache/tools/bin
+
+# Debian's python3-* packages belong to this interpreter, whichever is first on the PATH.
+# shellcheck disable=SC2034
+python=/usr/bin/python3
+
+say() { printf '==> %s\n' "$*" >&2; }
+
+die() {
+  printf '%s: %s\n' "${0##*/}" "$*" >&2
+  exit 1
+}
+
+have() { command -v "$1" >/dev/null; }
+
+# Prints the comment at the top of the calling script.
+usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
+
+as_root() {
+  if ((EUID == 0)); then "$@"; else sudo "$@"; fi
+}
+
+# need_packages NAME...: Debian or Ubuntu packages.
+need_packages() {
+  if ! have apt-get; then
+    say "This is not Debian or Ubuntu. Going on as if these packages were installed: $*"
+    return
+  fi
+  local name missing=()
+  for name; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$name" 2>/dev/null) == installed* ]] ||
+      missing+=("$name")
+  done
+  ((${#missing[@]})) || return 0
+  say "Installing ${missing[*]}"
+  local apt=(env DEBIAN_FRONTEND=noninteractive apt-get -qq -o DPkg::Lock::Timeout=300)
+  # One unreachable source fails the update, though the packages may come from another.
+  as_root "${apt[@]}" update >&2 || true
+  as_root "${apt[@]}" install --no-install-recommends "${missing[@]}" >&2 || {
+    say "Could not install them. As root, run: apt-get install ${missing[*]}"
+    return 1
+  }
+}
+
+# need_package_lists LIST...: the packages in scripts/packages/LIST.txt.
+need_package_lists() {
+  local list names=()
+  for list; do mapfile -t -O "${#names[@]}" names <"$root/scripts/packages/$list.txt"; done
+  need_packages "${names[@]}"
+}
+
+# need_program PROGRAM PACKAGE...: for a program that may have been installed in another way.
+need_program() {
+  have "$1" || { need_packages "${@:2}" && have "$1"; }
+}
+
+# need_conda FOLDER SPEC...: conda-forge packages, such as ruff=0.16, in $cache/FOLDER.
+need_conda() {
+  local prefix=$cache/$1 spec missing=() verb=create
+  for spec in "${@:2}"; do
+    local pattern="$spec-[0-9]*"
+    [[ $spec != *=* ]] || pattern="${spec/=/-}[.-]*"
+    (cd "$prefix/conda-meta" 2>/dev/null && compgen -G "$pattern" >/dev/null) || missing+=("$spec")
+  done
+  ((${#missing[@]})) || return 0
+  if ! have micromamba; then
+    say "Cannot install ${missing[*]} from conda-forge: micromamba is not on the PATH"
+    return 1
+  fi
+  say "Installing ${missing[*]} in $prefix"
+  [[ ! -d $prefix/conda-meta ]] || verb=install
+  micromamba "$verb" --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+    "${missing[@]}" >&2
+}
+
+# The newest NumPy, PyTorch, ONNX Runtime and gRPC, for $cache/peers/bin/python.
+need_peers() {
+  need_conda peers python=3.11 numpy pytorch-cpu onnxruntime grpcio protobuf matplotlib-base
+}
+
+# need_node_modules FOLDER: exactly what its lock file says.
+need_node_modules() {
+  need_program npm nodejs npm || return
+  [[ $1/node_modules/.package-lock.json -nt $1/package-lock.json ]] ||
+    (cd "$1" && npm ci --no-audit --no-fund >&2)
+}
+
+# configure [CMAKE_OPTION...]: the default build, in build/.
+configure() {
+  cmake -S "$root" -B "$root/build" -G Ninja --log-level=WARNING "$@" >&2
+}
+
+# build_in FOLDER [TARGET...]
+build_in() {
+  cmake --build "$1" --parallel "$jobs" --target "${2:-all}" "${@:3}" >&2
+}
+
+# run_parts VERB PART...: calls VERB_PART for every part, and exits if any of them failed.
+run_parts() {
+  local part start status failed=()
+  for part in "${@:2}"; do
+    say "$1 $part"
+    start=$SECONDS
+    # Inside an `if`, an error would no longer stop the part.
+    set +e
+    (
+      set -e
+      "$1_$part"
+    )
+    status=$?
+    set -e
+    ((status == 0)) || failed+=("$part")
+    say "$1 $part: exit status $status after $((SECONDS - start)) s"
+  done
+  ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
+}
