@@ -37,7 +37,8 @@ def direct_includes(file: str) -> list[str]:
 @functools.cache
 def includes(source: str) -> tuple[list[str], list[str]]:
     """The project's files that `source` is made of, and the library headers that they name."""
-    own, library = [source], []
+    own = [source]
+    library: list[str] = []
     for file in own:
         for name in direct_includes(file):
             names = own if os.path.isfile(name) else library
