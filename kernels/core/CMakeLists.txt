@@ -1,6 +1,25 @@
 add_library(tensord_core
-  block_allocator.cc buffer.cc memory_budget.cc tensor.cc thread_pool.cc
-  status.cc)
+  attrs.cc
+  block_allocator.cc
+  buffer.cc
+  convert.cc
+  dtype.cc
+  element_text.cc
+  float16.cc
+  kernel.cc
+  kernel_call.cc
+  literal.cc
+  memory_budget.cc
+  number_text.cc
+  registry.cc
+  run_context.cc
+  scanner.cc
+  shape.cc
+  spelling.cc
+  status.cc
+  step.cc
+  tensor.cc
+  thread_pool.cc)
 add_library(tensord::core ALIAS tensord_core)
 target_include_directories(tensord_core PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}>)
 target_compile_features(tensord_core PUBLIC cxx_std_20)

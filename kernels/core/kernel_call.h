@@ -35,10 +35,13 @@ class KernelCall {
 
   absl::StatusOr<Step> Plan(std::span<const TensorSpec> inputs) const;
 
+  std::string InputName(int flat_position) const;
   std::string OutputName(int position) const;
 
  private:
   KernelCall() = default;
+
+  absl::Status PlaceInputs(std::span<const std::string_view> names);
 
   const Kernel* kernel_ = nullptr;
   Attrs attrs_;
@@ -50,6 +53,9 @@ struct NamedArguments {
   std::vector<std::pair<std::string, Tensor>> inputs;
   AttrMap attrs;
 };
+
+// Whether `name` is one that the kernel takes a tensor under.
+bool IsInputName(const Kernel& kernel, std::string_view name);
 
 // Parses arguments in the form of Kernel::example.
 absl::StatusOr<NamedArguments> ParseArguments(const Kernel& kernel, std::string_view text);

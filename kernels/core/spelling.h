@@ -11,4 +11,7 @@ namespace tensord {
 std::string UnknownName(std::string_view what, std::string_view name,
                         std::span<const std::string_view> known);
 
+// "a, b or c".
+std::string JoinAlternatives(std::span<const std::string_view> names);
+
 }  // namespace tensord

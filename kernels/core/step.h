@@ -29,7 +29,13 @@ class Step {
   Nanoseconds cost() const { return cost_; }
 
   // Whether the one output shares the first input's buffer.
-  bool is_view() const { return plan_.run == nullptr; }
+  bool is_view() const { return plan_.run == nullptr && !converts_; }
+
+  // Whether the kernel sees any input or output in another dtype than the caller does.
+  bool converts() const { return converts_; }
+
+  // Whether an input's values can make the call fail or decide a shape.
+  bool values_matter() const { return values_matter_; }
 
   // Whether the first output takes over that flat input's buffer, if Run gets the only reference.
   bool CanOverwrite(int input) const;
@@ -45,15 +51,25 @@ class Step {
 
   Step() = default;
 
+  // Derives the other members from the plan and the outputs. `given` are the inputs as the caller
+  // has them, and `seen` as the kernel does.
+  void Prepare(std::span<const TensorSpec> given, std::span<const TensorSpec> seen);
+
+  absl::Status AllocateOutputs(const AccountPtr& account, std::span<const Tensor> inputs,
+                               Tensors& outputs) const;
+  absl::Status Compute(const Environment& environment, std::span<const Tensor> inputs,
+                       Tensors& outputs) const;
+
   Plan plan_;
   InputLayout layout_;
-  absl::InlinedVector<DType, 4> input_dtypes_;  // As the kernel sees them.
+  absl::InlinedVector<DType, 4> input_dtypes_;  // As the kernel sees them, if it converts.
   absl::InlinedVector<TensorSpec, 1> outputs_;
   absl::InlinedVector<int, 2> overwritable_;
   int64_t conversion_bytes_ = 0;
   Nanoseconds cost_ = 0;
   bool shapes_known_ = true;
   bool values_matter_ = false;
+  bool converts_ = false;
 };
 
 }  // namespace tensord
