@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -15,12 +16,15 @@ namespace tensord {
 inline constexpr int64_t kChunkBytes = int64_t{1} << 20;
 
 // The end of the chunk of `tensor` that starts at element `begin`.
-int64_t ChunkEnd(const Tensor& tensor, int64_t begin, v1::Encoding encoding);
+int64_t ChunkEnd(const Tensor& tensor, int64_t begin, v1::Encoding encoding,
+                 int64_t max_bytes = kChunkBytes);
 
 // Serializes a message field by field. Large values are not copied: the result's slices keep their
 // tensors' buffers alive.
 class WireWriter {
  public:
+  WireWriter() { bytes_.reserve(256); }
+
   // Leaves out a zero, as proto3 does.
   void WriteInteger(int field, uint64_t value);
   void WriteString(int field, std::string_view value);
@@ -63,7 +67,7 @@ class WireWriter {
   void WriteLengthHeader(int field, int64_t length);
   void WriteOwned(int field, std::string_view value, const BufferPtr& owner);
 
-  absl::InlinedVector<char, 256> bytes_;
+  std::string bytes_;
   std::vector<Loan> loans_;
   int64_t borrowed_bytes_ = 0;
   absl::InlinedVector<OpenMessage, 6> open_;
