@@ -1,0 +1,143 @@
+// Times published models and a training step on the backends tensord, wasm and cpu: warm, from
+// JavaScript arrays to JavaScript arrays, in interleaved rounds. Prints one JSON object a line, and
+// fails if the results differ.
+//
+//   npm run --silent bench -- [--rounds=5] [--workers=N] [--only=REGEX] [--peers=wasm,cpu]
+
+import { parseArgs } from 'node:util';
+import * as tf from '@tensorflow/tfjs';
+import '@tensorflow/tfjs-backend-wasm';
+import { configure } from 'tensord/tfjs';
+import { relativeError, TOLERANCE, type Values } from '../test/support/compare';
+import { infer, inputFor, load, MAIN_MODELS } from '../test/support/published';
+import { startServer } from '../test/support/server';
+import { examples, smallNetwork, toTensors } from '../test/support/training';
+
+/** In a round, and to warm up, each backend repeats the work for this long, and at least once. */
+const ROUND_MS = 250;
+const WARM_UP_MS = 1000;
+const TRAINING_BATCH = 32;
+
+interface Workload {
+  name: string;
+  group: 'model' | 'training';
+  /** Backends that lack one of its kernels. */
+  unable?: string[];
+  /** Sets the work up on the current backend. */
+  prepare(): Promise<{ run: () => Promise<Values[]>; dispose: () => void }>;
+}
+
+const WORKLOADS: Workload[] = [
+  ...MAIN_MODELS.map((published): Workload => ({
+    name: published.name,
+    group: 'model',
+    async prepare() {
+      const model = await load(published);
+      const input = inputFor(published);
+      return { run: () => infer(model, published, input), dispose: () => model.dispose() };
+    },
+  })),
+  {
+    name: 'training-step',
+    group: 'training',
+    unable: ['wasm'], // It has no Conv2DBackpropFilter.
+    prepare() {
+      const model = smallNetwork();
+      const batch = examples(TRAINING_BATCH);
+      const run = async () => {
+        const tensors = toTensors(batch);
+        const loss = (await model.trainOnBatch(...tensors)) as number;
+        tf.dispose(tensors);
+        return [{ shape: [], data: [loss] }];
+      };
+      return Promise.resolve({ run, dispose: () => model.dispose() });
+    },
+  },
+];
+
+function median(values: number[]): number {
+  const sorted = values.toSorted((a, b) => a - b);
+  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
+}
+
+/** The median time of a run, in milliseconds. */
+async function repeatFor(durationMs: number, run: () => Promise<unknown>): Promise<number> {
+  const times: number[] = [];
+  for (const end = performance.now() + durationMs; performance.now() < end;) {
+    const start = performance.now();
+    await run();
+    times.push(performance.now() - start);
+  }
+  return median(times);
+}
+
+async function measure(workload: Workload, backends: string[], rounds: number) {
+  const entrants = [];
+  for (const backend of backends) {
+    if (!(await tf.setBackend(backend))) throw new Error(`the backend ${backend} did not start`);
+    const work = await workload.prepare();
+    // Training changes its weights, so every backend is compared at the same step.
+    await work.run();
+    const result = await work.run();
+    if (backend !== 'cpu') await repeatFor(WARM_UP_MS, work.run);
+    entrants.push({ backend, ...work, result, times: [] as number[] });
+  }
+  for (let round = 0; round < rounds; round++) {
+    for (const { backend, run, times } of entrants) {
+      await tf.setBackend(backend);
+      times.push(await repeatFor(ROUND_MS, run));
+    }
+  }
+  for (const { dispose } of entrants) dispose();
+
+  const [ours, ...peers] = entrants;
+  const byPeer = (value: (peer: typeof ours) => number) =>
+    Object.fromEntries(peers.map((peer) => [peer.backend, value(peer)]));
+  return {
+    name: workload.name,
+    group: workload.group,
+    ms: { tensord: median(ours.times), ...byPeer(({ times }) => median(times)) },
+    speedup: byPeer(({ times }) => median(times) / median(ours.times)),
+    error: byPeer(({ result }) => relativeError(ours.result, result)),
+  };
+}
+
+async function main(): Promise<void> {
+  const { values: flags } = parseArgs({
+    options: {
+      rounds: { type: 'string', default: '5' },
+      workers: { type: 'string' },
+      only: { type: 'string', default: '' },
+      peers: { type: 'string', default: 'wasm,cpu' },
+    },
+  });
+  const rounds = Number(flags.rounds);
+  if (!(rounds >= 1)) throw new Error(`--rounds must be at least 1, got ${flags.rounds}`);
+  const peers = flags.peers.split(',');
+  tf.enableProdMode();
+  const server = await startServer(...(flags.workers ? [`--workers=${flags.workers}`] : []));
+  configure({ address: server.address });
+
+  const rows = [];
+  for (const workload of WORKLOADS.filter(({ name }) => new RegExp(flags.only).test(name))) {
+    const able = peers.filter((peer) => !workload.unable?.includes(peer));
+    const row = await measure(workload, ['tensord', ...able], rounds);
+    const agrees = Object.values(row.error).every((error) => error <= TOLERANCE);
+    if (!agrees) process.exitCode = 1;
+    console.log(JSON.stringify({ ...row, agrees }));
+    rows.push(row);
+  }
+  await server.stop();
+
+  const models = rows.filter(({ group }) => group === 'model');
+  if (models.length < MAIN_MODELS.length) return;
+  const overModels = (combine: (speedups: number[]) => number) =>
+    Object.fromEntries(
+      peers.map((peer) => [peer, combine(models.map(({ speedup }) => speedup[peer]))]),
+    );
+  const speedup = overModels((all) => all.reduce((a, b) => a * b) ** (1 / all.length));
+  const worst = overModels((all) => Math.min(...all));
+  console.log(JSON.stringify({ name: 'geometric-mean', group: 'summary', speedup, worst }));
+}
+
+void main();

@@ -1,0 +1,160 @@
+import {
+  type BackendTimingInfo,
+  type BackendValues,
+  DataStorage,
+  type DataType,
+  engine,
+  KernelBackend,
+  type NamedAttrMap,
+  type NamedTensorInfoMap,
+  type TensorInfo,
+} from '@tensorflow/tfjs-core';
+import { TensordError } from '../error';
+import type { ConnectionOptions } from '../options';
+import type { KernelInfo } from '../protocol';
+import { bindCall } from './call';
+import { Connection } from './connection';
+import { Dispatcher } from './dispatcher';
+import { Storage } from './storage';
+
+export const BACKEND_NAME = 'tensord';
+
+type DataId = TensorInfo['dataId'];
+
+/** Keeps TensorFlow.js's tensors in a session, and runs its kernels there. */
+export class TensordBackend extends KernelBackend {
+  private readonly storages = new DataStorage<Storage>(this, engine());
+  private kernels = new Map<string, KernelInfo>();
+  private session?: Dispatcher;
+  private options?: ConnectionOptions;
+  private unavailable = new TensordError(
+    'FAILED_PRECONDITION',
+    "call tf.setBackend('tensord') first",
+  );
+
+  /** Opens a session unless one is open with these options. Returns the names of its kernels. */
+  connect(options: ConnectionOptions): Iterable<string> {
+    if (options !== this.options || !this.session?.connection.isOpen) {
+      this.dispose();
+      try {
+        this.session = new Dispatcher(new Connection(options));
+      } catch (error) {
+        if (error instanceof TensordError) this.unavailable = error;
+        throw error;
+      }
+      this.options = options;
+      this.kernels = new Map(this.connection.kernels.map((kernel) => [kernel.name, kernel]));
+    }
+    return this.kernels.keys();
+  }
+
+  get connection(): Connection {
+    return this.dispatcher.connection;
+  }
+
+  /** Brings the data over first if another backend has it. */
+  readonly storageOf = ({ dataId }: { dataId: DataId }): Storage => this.storages.get(dataId);
+
+  runKernel(
+    name: string,
+    inputs?: NamedTensorInfoMap,
+    attrs?: NamedAttrMap,
+  ): TensorInfo | TensorInfo[] {
+    const { dispatcher } = this;
+    const kernel = this.kernels.get(name);
+    if (!kernel) throw new TensordError('NOT_FOUND', `this tensord server has no kernel ${name}`);
+    const call = bindCall(kernel, inputs, attrs, this.storageOf);
+    const trace = call.args.find(({ storage }) => storage.traced)?.storage.traced?.trace;
+    const traceOutput = trace?.record(call);
+
+    const { firstId, specs } = dispatcher.run(call);
+    const outputs = specs.map((spec, i) => {
+      const storage = Storage.fromOutput(dispatcher.connection, firstId + i, spec);
+      traceOutput?.(storage, spec, i);
+      const dataId = {};
+      this.storages.set(dataId, storage);
+      return { dataId, dtype: spec.dtype as DataType, shape: spec.shape as number[] };
+    });
+    return kernel.outputs.length === 1 ? outputs[0] : outputs;
+  }
+
+  /** Another tensor on the data of `x`. */
+  share({ dataId, dtype }: TensorInfo, shape: number[]): TensorInfo {
+    this.incRef(dataId);
+    return { dataId, dtype, shape };
+  }
+
+  override write(values: BackendValues, shape: number[], dtype: DataType): DataId {
+    const dataId = {};
+    this.connection.check();
+    this.move(dataId, values, shape, dtype, 1);
+    return dataId;
+  }
+
+  override move(
+    dataId: DataId,
+    values: BackendValues,
+    shape: number[],
+    dtype: DataType,
+    refCount: number,
+  ): void {
+    const storage = Storage.fromValues(this.connection, values, shape, dtype);
+    storage.refCount = refCount;
+    this.storages.set(dataId, storage);
+  }
+
+  override readSync(dataId: DataId): BackendValues {
+    return this.storages.get(dataId).readSync(this.connection).data as BackendValues;
+  }
+
+  override async read(dataId: DataId): Promise<BackendValues> {
+    return (await this.storages.get(dataId).read(this.connection)).data as BackendValues;
+  }
+
+  override incRef(dataId: DataId): void {
+    this.storages.get(dataId).refCount++;
+  }
+
+  override refCount(dataId: DataId): number {
+    return this.storages.has(dataId) ? this.storages.get(dataId).refCount : 0;
+  }
+
+  override disposeData(dataId: DataId, force = false): boolean {
+    if (!this.storages.has(dataId)) return true;
+    const storage = this.storages.get(dataId);
+    if (--storage.refCount > 0 && !force) return false;
+    storage.release();
+    this.storages.delete(dataId);
+    return true;
+  }
+
+  override numDataIds(): number {
+    return this.storages.numDataIds();
+  }
+
+  override memory(): { unreliable: boolean } {
+    return { unreliable: false };
+  }
+
+  override floatPrecision(): 32 {
+    return 32;
+  }
+
+  override time(work: () => void): Promise<BackendTimingInfo> {
+    this.connection.askSync({ sync: {} });
+    const start = performance.now();
+    work();
+    this.connection.askSync({ sync: {} });
+    return Promise.resolve({ kernelMs: performance.now() - start });
+  }
+
+  override dispose(): void {
+    this.session?.connection.close();
+    this.session = undefined;
+  }
+
+  private get dispatcher(): Dispatcher {
+    if (!this.session) throw new TensordError(this.unavailable.code, this.unavailable.message);
+    return this.session;
+  }
+}

@@ -1,0 +1,89 @@
+import { encodeAttrs } from '../attrs';
+import { decodeSpec } from '../codec';
+import type * as pb from '../protocol';
+import type { TensorSpec } from '../tensor';
+import { type KernelCall, signatureOf } from './call';
+import { explainRefusal, translateAttrs } from './compatibility';
+import type { Connection } from './connection';
+
+/** Past this many signatures, all are forgotten and learnt again. */
+const MAX_SIGNATURES = 8192;
+
+/** Outputs under consecutive ids. */
+export interface Outputs {
+  readonly firstId: number;
+  readonly specs: readonly TensorSpec[];
+}
+
+/**
+ * Runs kernels with no shape inference of its own: it waits for the first call of each signature,
+ * remembers the dtypes and shapes that the server gave, and queues later calls without waiting.
+ */
+export class Dispatcher {
+  private readonly learnt = new Map<string, { specs: readonly TensorSpec[]; prepared?: number }>();
+  private setbacks = 0;
+
+  constructor(readonly connection: Connection) {}
+
+  run(call: KernelCall): Outputs {
+    const { connection } = this;
+    connection.check();
+    if (this.setbacks !== connection.setbacks || this.learnt.size >= MAX_SIGNATURES) this.forget();
+
+    const inputs = call.args.map(({ storage, tensor }) => storage.idFor(connection, tensor));
+    const signature = signatureOf(call);
+    const known = this.learnt.get(signature);
+    if (!known) {
+      const outputs = this.runAndWait(call, inputs);
+      this.learnt.set(signature, { specs: outputs.specs });
+      return outputs;
+    }
+
+    if (known.prepared === undefined) {
+      known.prepared = connection.newIds();
+      connection.push({ prepare: { id: known.prepared, call: encodeCall(call) } });
+    }
+    const { specs, prepared } = known;
+    const firstId = connection.newIds(specs.length);
+    connection.push({ run: { prepared, inputs, outputs: specs.map((_, i) => firstId + i) } });
+    return { firstId, specs };
+  }
+
+  private runAndWait(call: KernelCall, inputs: number[]): Outputs {
+    const { connection } = this;
+    const encoded = encodeCall(call);
+    // Only running tells how many outputs there are, so they take the ids that follow this one.
+    const firstId = connection.newIds();
+    try {
+      const { description } = connection.askSync({
+        run: {
+          call: encoded,
+          inputs,
+          outputs: [firstId],
+          consecutiveOutputs: true,
+          describe: true,
+        },
+      });
+      const specs = description!.tensors.map(decodeSpec);
+      connection.newIds(specs.length);
+      return { firstId, specs };
+    } catch (error) {
+      connection.release([firstId]); // It holds the error.
+      throw explainRefusal(call, error, (storage) => storage.readSync(connection));
+    }
+  }
+
+  private forget(): void {
+    this.connection.release([...this.learnt.values()].flatMap(({ prepared }) => prepared ?? []));
+    this.learnt.clear();
+    this.setbacks = this.connection.setbacks;
+  }
+}
+
+function encodeCall(call: KernelCall): pb.Call {
+  return {
+    kernel: call.kernel.name,
+    attrs: encodeAttrs(translateAttrs(call)),
+    inputNames: call.args.map(({ name }) => name),
+  };
+}

@@ -1,0 +1,68 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { dirname, join } from 'node:path';
+import { createInterface } from 'node:readline';
+import { setTimeout as sleep } from 'node:timers/promises';
+
+export const PACKAGE_DIR = dirname(require.resolve('tensord/package.json'));
+const BIN_DIR = process.env.TENSORD_BIN_DIR ?? join(PACKAGE_DIR, '../../build/bin');
+
+export interface Server {
+  address: string;
+  pid: number;
+  stop(signal?: NodeJS.Signals): Promise<void>;
+}
+
+/** Starts a real server, on a free port unless the flags name one. It ends with this process. */
+export async function startServer(...flags: string[]): Promise<Server> {
+  const child = spawn(join(BIN_DIR, 'tensord'), ['--listen=127.0.0.1:0', ...flags], {
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  const kill = () => child.kill('SIGKILL');
+  process.on('exit', kill);
+  await once(child, 'spawn');
+  const closed = once(child, 'close').finally(() => process.off('exit', kill));
+
+  const log: string[] = [];
+  const address = await new Promise<string>((resolve, reject) => {
+    createInterface(child.stderr).on('line', (line) => {
+      log.push(line);
+      const match = /listening on ([^\s,;]+)/.exec(line);
+      if (match) resolve(match[1]);
+    });
+    void closed.then(() => reject(new Error(`the server did not start:\n${log.join('\n')}`)));
+  });
+  child.on('close', (code, signal) => {
+    if (!child.killed)
+      console.error(`the server died (${signal ?? code}):\n${log.slice(-20).join('\n')}`);
+  });
+  return {
+    address,
+    pid: child.pid!,
+    async stop(signal = 'SIGKILL') {
+      child.kill(signal);
+      await closed;
+    },
+  };
+}
+
+const temporaryDirs: string[] = [];
+process.on('exit', () => temporaryDirs.forEach((dir) => rmSync(dir, { recursive: true })));
+
+/** A folder that is removed when this process ends. */
+export function temporaryDir(): string {
+  const dir = mkdtempSync(join(tmpdir(), 'tensord-node-'));
+  temporaryDirs.push(dir);
+  return dir;
+}
+
+/** Waits for something that the server does in its own time. */
+export async function eventually(what: string, holds: () => Promise<boolean>): Promise<void> {
+  const deadline = Date.now() + 30_000;
+  while (!(await holds())) {
+    if (Date.now() > deadline) throw new Error(`timed out waiting until ${what}`);
+    await sleep(50);
+  }
+}
