@@ -122,3 +122,24 @@ run_parts() {
   done
   ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
 }
+
+# use_scratch: sets `scratch` to a new folder. On exit, background jobs are stopped, the newest
+# first, and the folder is removed.
+use_scratch() {
+  scratch=$(mktemp -d)
+  trap 'for job in $(jobs -p | tac); do kill "$job" && wait "$job" || true; done 2>/dev/null
+        rm -rf "$scratch"' EXIT
+}
+
+free_port() {
+  "$python" -c 'import socket; print(socket.create_server(("127.0.0.1", 0)).getsockname()[1])'
+}
+
+# wait_for SECONDS COMMAND...: repeats the command until it succeeds.
+wait_for() {
+  local deadline=$((SECONDS + $1))
+  until "${@:2}" >/dev/null 2>&1; do
+    ((SECONDS < deadline)) || die "still failing after $1 s: ${*:2}"
+    sleep 0.5
+  done
+}

@@ -1,0 +1,27 @@
+# From the repository's root:
+#   docker build -f docker/Dockerfile -t tensord .
+#   docker run -p 50051:50051 tensord
+ARG BASE=debian:trixie-slim
+
+FROM ${BASE} AS build
+COPY scripts/packages/build.txt scripts/packages/deb.txt /packages/
+RUN apt-get update \
+    && cat /packages/*.txt | DEBIAN_FRONTEND=noninteractive \
+        xargs apt-get install --yes --no-install-recommends
+COPY . /src
+WORKDIR /src
+RUN CCACHE_DISABLE=1 scripts/build \
+    && cpack --config build/CPackConfig.cmake -D CPACK_COMPONENTS_ALL=runtime -B /deb
+
+# The package knows which libraries the programs need.
+FROM ${BASE}
+RUN --mount=type=bind,from=build,source=/deb,target=/deb \
+    apt-get update \
+    && DEBIAN_FRONTEND=noninteractive apt-get install --yes --no-install-recommends /deb/*.deb \
+    && apt-get clean \
+    && rm -rf /var/lib/apt/lists/*
+USER 65532:65532
+ENV TENSORD_LISTEN=0.0.0.0:50051
+EXPOSE 50051
+HEALTHCHECK --interval=10s --timeout=5s --start-period=5s CMD ["tensorctl", "health"]
+ENTRYPOINT ["tensord"]

@@ -1,0 +1,41 @@
+# Three replicas behind nginx on localhost:50051, and Prometheus on localhost:9090:
+#   docker compose -f docker/compose.yaml up
+name: tensord
+
+x-replica: &replica
+  build:
+    context: ..
+    dockerfile: docker/Dockerfile
+  environment:
+    TENSORD_LOG_FORMAT: json
+    TENSORD_METRICS_LISTEN: 0.0.0.0:9464
+  mem_limit: 2g
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  # Longer than the server's --drain_timeout.
+  stop_grace_period: 45s
+  restart: unless-stopped
+
+services:
+  tensord-1: *replica
+  tensord-2: *replica
+  tensord-3: *replica
+
+  nginx:
+    image: nginx:1.28-alpine
+    # Loopback only, because these replicas ask for no token.
+    ports: ["127.0.0.1:50051:50051"]
+    volumes: ["./nginx.conf:/etc/nginx/conf.d/default.conf:ro"]
+    # nginx looks names up only when it starts, so it restarts when a replica is replaced.
+    depends_on:
+      tensord-1: &healthy {condition: service_healthy, restart: true}
+      tensord-2: *healthy
+      tensord-3: *healthy
+    restart: unless-stopped
+
+  prometheus:
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes: ["./prometheus.yaml:/etc/prometheus/prometheus.yml:ro"]
+    restart: unless-stopped
