@@ -127,8 +127,16 @@ run_parts() {
 # first, and the folder is removed.
 use_scratch() {
   scratch=$(mktemp -d)
-  trap 'for job in $(jobs -p | tac); do kill "$job" && wait "$job" || true; done 2>/dev/null
-        rm -rf "$scratch"' EXIT
+  trap clean_up EXIT
+}
+
+clean_up() {
+  local job
+  for job in $(jobs -p | tac); do
+    kill "$job" 2>/dev/null || true
+    wait "$job" || true
+  done
+  rm -rf "$scratch"
 }
 
 free_port() {
