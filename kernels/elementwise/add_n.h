@@ -1,0 +1,9 @@
+#pragma once
+
+#include "kernels/core/kernel.h"
+
+namespace tensord::elementwise {
+
+Kernel AddNKernel();
+
+}  // namespace tensord::elementwise

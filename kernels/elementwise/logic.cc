@@ -1,0 +1,220 @@
+// Comparisons, tests, logic and selection.
+
+#include <cmath>
+
+#include "kernels/elementwise/op.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/elementwise/logic.cc"
+#include <hwy/foreach_target.h>  // Must come before any other Highway header.
+
+#include "kernels/elementwise/loops-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace tensord::elementwise::HWY_NAMESPACE {
+namespace {
+
+constexpr OpInfo Comparison(std::string_view name, std::string_view doc) {
+  return {.name = name, .doc = doc, .inputs = kBinary, .types = kWideReals | kStrings};
+}
+
+struct Equal {
+  static constexpr OpInfo kInfo = Comparison("Equal", "a == b. NaN equals nothing.");
+  template <class T>
+  static bool Scalar(T a, T b) {
+    return a == b;
+  }
+  template <class D>
+  static Mask<D> Vector(D, Vec<D> a, Vec<D> b) {
+    return hn::Eq(a, b);
+  }
+};
+
+struct NotEqual {
+  static constexpr OpInfo kInfo = Comparison("NotEqual", "a != b. True if either is NaN.");
+  template <class T>
+  static bool Scalar(T a, T b) {
+    return a != b;
+  }
+  template <class D>
+  static Mask<D> Vector(D, Vec<D> a, Vec<D> b) {
+    return hn::Not(hn::Eq(a, b));  // hn::Ne is false for NaN on x86.
+  }
+};
+
+struct Less {
+  static constexpr OpInfo kInfo = Comparison("Less", "a < b. False if either is NaN.");
+  template <class T>
+  static bool Scalar(T a, T b) {
+    return a < b;
+  }
+  template <class D>
+  static Mask<D> Vector(D, Vec<D> a, Vec<D> b) {
+    return hn::Lt(a, b);
+  }
+};
+
+struct LessEqual {
+  static constexpr OpInfo kInfo = Comparison("LessEqual", "a <= b. False if either is NaN.");
+  template <class T>
+  static bool Scalar(T a, T b) {
+    return a <= b;
+  }
+  template <FloatTag D>
+  static Mask<D> Vector(D, Vec<D> a, Vec<D> b) {
+    return hn::Le(a, b);
+  }
+  template <IntegerTag D>
+  static Mask<D> Vector(D, Vec<D> a, Vec<D> b) {
+    return hn::Not(hn::Gt(a, b));
+  }
+};
+
+struct Greater {
+  static constexpr OpInfo kInfo = Comparison("Greater", "a > b. False if either is NaN.");
+  template <class T>
+  static bool Scalar(T a, T b) {
+    return a > b;
+  }
+  template <class D>
+  static Mask<D> Vector(D, Vec<D> a, Vec<D> b) {
+    return hn::Gt(a, b);
+  }
+};
+
+struct GreaterEqual {
+  static constexpr OpInfo kInfo = Comparison("GreaterEqual", "a >= b. False if either is NaN.");
+  template <class T>
+  static bool Scalar(T a, T b) {
+    return a >= b;
+  }
+  template <class D>
+  static Mask<D> Vector(D d, Vec<D> a, Vec<D> b) {
+    return LessEqual::Vector(d, b, a);
+  }
+};
+
+struct IsNan {
+  static constexpr OpInfo kInfo = {.name = "IsNan", .doc = "Whether x is NaN."};
+  template <class T>
+  static bool Scalar(T x) {
+    return std::isnan(x);
+  }
+  template <class D>
+  static Mask<D> Vector(D, Vec<D> x) {
+    return hn::IsNaN(x);
+  }
+};
+
+struct IsInf {
+  static constexpr OpInfo kInfo = {.name = "IsInf", .doc = "Whether x is an infinity."};
+  template <class T>
+  static bool Scalar(T x) {
+    return std::isinf(x);
+  }
+  template <class D>
+  static Mask<D> Vector(D, Vec<D> x) {
+    return hn::IsInf(x);
+  }
+};
+
+struct IsFinite {
+  static constexpr OpInfo kInfo = {.name = "IsFinite",
+                                   .doc = "Whether x is neither NaN nor an infinity."};
+  template <class T>
+  static bool Scalar(T x) {
+    return std::isfinite(x);
+  }
+  template <class D>
+  static Mask<D> Vector(D, Vec<D> x) {
+    return hn::IsFinite(x);
+  }
+};
+
+struct LogicalAnd {
+  static constexpr OpInfo kInfo = {.name = "LogicalAnd",
+                                   .doc = "a and b.",
+                                   .inputs = kBinary,
+                                   .types = kBools,
+                                   .example = "a=[true,true,false] b=[true,false,false]"};
+  static bool Scalar(bool a, bool b) { return a && b; }
+  template <class D>
+  static Vec<D> Vector(D, Vec<D> a, Vec<D> b) {
+    return hn::And(a, b);
+  }
+};
+
+struct LogicalOr {
+  static constexpr OpInfo kInfo = {.name = "LogicalOr",
+                                   .doc = "a or b.",
+                                   .inputs = kBinary,
+                                   .types = kBools,
+                                   .example = "a=[true,true,false] b=[true,false,false]"};
+  static bool Scalar(bool a, bool b) { return a || b; }
+  template <class D>
+  static Vec<D> Vector(D, Vec<D> a, Vec<D> b) {
+    return hn::Or(a, b);
+  }
+};
+
+struct LogicalNot {
+  static constexpr OpInfo kInfo = {
+      .name = "LogicalNot", .doc = "not x.", .types = kBools, .example = "x=[true,false]"};
+  static bool Scalar(bool x) { return !x; }
+  template <class D>
+  static Vec<D> Vector(D d, Vec<D> x) {
+    return hn::Xor(x, Splat(d, 1));
+  }
+};
+
+struct BitwiseAnd {
+  static constexpr OpInfo kInfo = {.name = "BitwiseAnd",
+                                   .doc = "The bits that are set in both a and b.",
+                                   .inputs = kBinary,
+                                   .types = kWideIntegers,
+                                   .example = "a=int32:[12,10,-1] b=int32:6"};
+  template <class T>
+  static T Scalar(T a, T b) {
+    return a & b;
+  }
+  template <class D>
+  static Vec<D> Vector(D, Vec<D> a, Vec<D> b) {
+    return hn::And(a, b);
+  }
+};
+
+struct Select {
+  static constexpr OpInfo kInfo = {
+      .name = "Select",
+      .doc = "t where the condition is true, else e. All three broadcast.",
+      .inputs = {"condition", "t", "e"},
+      .has_condition = true,
+      .types = kWideReals | kBools | kComplexes | kStrings,
+      .example = "condition=[true,false] t=[[1,2],[3,4]] e=0"};
+  template <class T>
+  static T Scalar(bool condition, T t, T e) {
+    return condition ? t : e;
+  }
+  template <class D>
+  static Vec<D> Vector(D, Mask<D> condition, Vec<D> t, Vec<D> e) {
+    return hn::IfThenElse(condition, t, e);
+  }
+};
+
+std::span<const Op> Ops() {
+  return OpList<BitwiseAnd, Equal, Greater, GreaterEqual, IsFinite, IsInf, IsNan, Less, LessEqual,
+                LogicalAnd, LogicalNot, LogicalOr, NotEqual, Select>();
+}
+
+}  // namespace
+}  // namespace tensord::elementwise::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace tensord::elementwise {
+
+HWY_EXPORT(Ops);
+std::span<const Op> LogicOps() { return HWY_DYNAMIC_DISPATCH(Ops)(); }
+
+}  // namespace tensord::elementwise
+#endif
