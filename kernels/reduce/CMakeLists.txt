@@ -1,1 +1,6 @@
-tensord_family(reduce SOURCES family.cc)
+tensord_family(reduce
+  SOURCES
+    arg_extreme.cc batch_norm.cc family.cc fold.cc local_response.cc multinomial.cc ranking.cc
+    reducer.cc reductions.cc scan.cc search.cc
+    softmax.cc softmax_loops.cc top_k.cc
+  LIBRARIES hwy::hwy_contrib)

@@ -1,1 +1,1 @@
-tensord_family(signal SOURCES family.cc)
+tensord_family(signal SOURCES any_length_fft.cc family.cc smooth_fft.cc strip_fft.cc)
