@@ -1,9 +1,12 @@
 #include <vector>
 
 #include "kernels/families.h"
+#include "kernels/linalg/kernels.h"
 
 namespace tensord {
 
-std::vector<Kernel> LinalgKernels() { return {}; }
+std::vector<Kernel> LinalgKernels() {
+  return {linalg::BatchMatMul(), linalg::FusedMatMul(), linalg::Einsum()};
+}
 
 }  // namespace tensord

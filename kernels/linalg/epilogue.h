@@ -1,0 +1,41 @@
+// What the fused kernels do to each tile of a product while it is still in cache:
+// y = activation(product + bias + residual).
+//
+// oneDNN's own activations are not used, because they turn NaN into zero.
+
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/linalg/product.h"
+
+namespace tensord::linalg {
+
+enum class Activation : uint8_t { kLinear, kRelu, kRelu6, kSloped, kElu, kSigmoid };
+
+// Sees the output as a matrix whose columns are its channels.
+struct Epilogue {
+  // A value for each element of that matrix. With a stride of zero, all rows share them.
+  struct Operand {
+    const float* data = nullptr;  // Null if there is none.
+    int64_t stride = 0;
+  };
+
+  bool does_nothing() const {
+    return bias.data == nullptr && residual.data == nullptr && activation == Activation::kLinear;
+  }
+
+  // The same for a matrix that starts at `row` of this one.
+  Epilogue FromRow(int64_t row) const;
+
+  // Finishes `tile` of the output `y`. `source` holds that tile alone, and may be the tile in `y`.
+  void Apply(const float* source, int64_t source_stride, const Tile& tile, float* y,
+             int64_t y_stride) const;
+
+  Operand bias;
+  Operand residual;
+  Operand slope;  // What kSloped multiplies negative values by.
+  Activation activation = Activation::kLinear;
+};
+
+}  // namespace tensord::linalg

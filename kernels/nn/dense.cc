@@ -1,0 +1,178 @@
+// Dense convolution as matrix products of patches, which suits any window. The forward pass of
+// ordinary ones goes to oneDNN's direct convolution instead.
+
+#include <algorithm>
+#include <optional>
+
+#include "kernels/core/status_macros.h"
+#include "kernels/linalg/matmul.h"
+#include "kernels/nn/convolution.h"
+#include "kernels/nn/direct.h"
+#include "kernels/nn/partial_sums.h"
+#include "kernels/nn/patches.h"
+
+namespace tensord::nn {
+namespace {
+
+using linalg::Multiply;
+
+// The patches are made a chunk at a time: few enough to stay in cache, but enough to be worth
+// reading the filter for.
+struct Chunks {
+  explicit Chunks(const Convolution& conv)
+      : pixels(conv.window.batch * conv.window.output_pixels()),
+        depth(conv.window.taps() * conv.window.input_channels),
+        channels(conv.output_channels) {
+    constexpr int64_t kCachedElements = 32 << 10;
+    constexpr int64_t kMaxElements = 1 << 20;
+    constexpr int64_t kWantedRows = 192;
+    const int64_t length = std::max<int64_t>(depth, 1);
+    rows =
+        std::min({std::max(kCachedElements / length, kWantedRows), kMaxElements / length, pixels});
+    rows = std::max<int64_t>(rows, 1);
+    if (pixels > 0) rows = CeilDiv(pixels, CeilDiv(pixels, rows));
+  }
+
+  int64_t bytes() const { return rows * depth * static_cast<int64_t>(sizeof(float)); }
+
+  Nanoseconds cost_per_pixel() const {
+    return (linalg::ProductCost(rows, channels, depth) + CopyCost(2 * bytes())) / rows;
+  }
+
+  // Calls `visit(begin, end, patches)` on the chunks of pixels [first, last), on this thread.
+  template <class Visitor>
+  absl::Status ForEach(const RunContext& context, int64_t first, int64_t last,
+                       const Visitor& visit) const {
+    ASSIGN_OR_RETURN(const BufferPtr patches, context.Scratch(bytes()));
+    for (int64_t begin = first; begin < last; begin += rows) {
+      RETURN_IF_ERROR(visit(begin, std::min(last, begin + rows), patches->as<float>()));
+      RETURN_IF_ERROR(context.Checkpoint());
+    }
+    return absl::OkStatus();
+  }
+
+  int64_t pixels;
+  int64_t depth;
+  int64_t channels;
+  int64_t rows;
+};
+
+Estimate EstimatePass(const Convolution& conv, Pass pass) {
+  const Chunks chunks(conv);
+  Estimate estimate = {.cost = static_cast<double>(chunks.pixels) * chunks.cost_per_pixel()};
+  if (conv.window.is_pointwise()) return estimate;
+  estimate.scratch_bytes_per_worker = chunks.bytes();
+  if (pass == Pass::kFilterGradient) estimate.scratch_bytes = kPartialSumsBytes;
+  if (pass == Pass::kInputGradient) {
+    estimate.cost += CopyCost(conv.window.InputShape(conv.window.input_channels).num_elements());
+  }
+  if (pass != Pass::kForward) return estimate;
+  if (const std::optional<DirectTiling> direct = DirectTiling::For(conv)) {
+    estimate.scratch_bytes = direct->filter_bytes();
+    estimate.scratch_bytes_per_worker = std::max(chunks.bytes(), direct->tile_bytes());
+  }
+  return estimate;
+}
+
+absl::Status Forward(const RunContext& context, const Convolution& conv, const Tensor& x,
+                     const Tensor& filter, const linalg::Epilogue& epilogue, Tensor& y) {
+  if (const std::optional<DirectTiling> direct = DirectTiling::For(conv)) {
+    ASSIGN_OR_RETURN(const bool done, direct->TryRun(context, x, filter, epilogue, y));
+    if (done) return absl::OkStatus();
+  }
+  const Chunks chunks(conv);
+  const auto multiply = [&](int64_t begin, int64_t end, const float* patches) {
+    return Multiply(context,
+                    {.rows = end - begin,
+                     .columns = chunks.channels,
+                     .depth = chunks.depth,
+                     .a = {patches, chunks.depth},
+                     .b = {filter.data<float>(), chunks.channels},
+                     .y = y.mutable_data<float>() + begin * chunks.channels,
+                     .y_stride = chunks.channels},
+                    epilogue.FromRow(begin));
+  };
+  if (conv.window.is_pointwise()) return multiply(0, chunks.pixels, x.data<float>());
+
+  const auto convolve = [&](int64_t begin, int64_t end, float* patches) {
+    GatherPatches(conv.window, x.data<float>(), begin, end, context.environment().cancellation,
+                  patches);
+    return multiply(begin, end, patches);
+  };
+  return context.ParallelFor(
+      CeilDiv(chunks.pixels, chunks.rows), chunks.rows * chunks.cost_per_pixel(),
+      [&](int64_t begin, int64_t end) {
+        return chunks.ForEach(context, begin * chunks.rows,
+                              std::min(chunks.pixels, end * chunks.rows), convolve);
+      });
+}
+
+absl::Status InputGradient(const RunContext& context, const Convolution& conv, const Tensor& dy,
+                           const Tensor& filter, Tensor& dx) {
+  const Chunks chunks(conv);
+  const auto multiply = [&](int64_t begin, int64_t end, float* patches) {
+    return Multiply(context, {.rows = end - begin,
+                              .columns = chunks.depth,
+                              .depth = chunks.channels,
+                              .a = {dy.data<float>() + begin * chunks.channels, chunks.channels},
+                              .b = {filter.data<float>(), chunks.channels, /*transposed=*/true},
+                              .y = patches,
+                              .y_stride = chunks.depth});
+  };
+  if (conv.window.is_pointwise()) return multiply(0, chunks.pixels, dx.mutable_data<float>());
+
+  const auto scatter = [&](int64_t begin, int64_t end, float* patches) {
+    RETURN_IF_ERROR(multiply(begin, end, patches));
+    AddPatches(conv.window, patches, begin, end, context.environment().cancellation,
+               dx.mutable_data<float>());
+    return absl::OkStatus();
+  };
+  // The windows of one image overlap, so groups of whole images are what is shared out.
+  const int64_t group =
+      std::max<int64_t>(chunks.rows / conv.window.output_pixels(), 1) * conv.window.output_pixels();
+  RETURN_IF_ERROR(context.Zero(dx.mutable_data(), dx.bytes()));
+  return context.ParallelFor(
+      CeilDiv(chunks.pixels, group), group * chunks.cost_per_pixel(),
+      [&](int64_t begin, int64_t end) {
+        for (int64_t first = begin * group; first < end * group; first += group) {
+          RETURN_IF_ERROR(
+              chunks.ForEach(context, first, std::min(chunks.pixels, first + group), scatter));
+        }
+        return absl::OkStatus();
+      });
+}
+
+absl::Status FilterGradient(const RunContext& context, const Convolution& conv, const Tensor& x,
+                            const Tensor& dy, Tensor& dfilter) {
+  const Chunks chunks(conv);
+  const auto multiply = [&](int64_t begin, int64_t end, const float* patches, float* sums,
+                            bool accumulate) {
+    return Multiply(context, {.rows = chunks.depth,
+                              .columns = chunks.channels,
+                              .depth = end - begin,
+                              .a = {patches, chunks.depth, /*transposed=*/true},
+                              .b = {dy.data<float>() + begin * chunks.channels, chunks.channels},
+                              .y = sums,
+                              .y_stride = chunks.channels,
+                              .accumulate = accumulate});
+  };
+  if (conv.window.is_pointwise()) {
+    return multiply(0, chunks.pixels, x.data<float>(), dfilter.mutable_data<float>(), false);
+  }
+
+  const auto add_pixels = [&](int64_t first, int64_t last, float* sums) {
+    return chunks.ForEach(context, first, last, [&](int64_t begin, int64_t end, float* patches) {
+      GatherPatches(conv.window, x.data<float>(), begin, end, context.environment().cancellation,
+                    patches);
+      return multiply(begin, end, patches, sums, true);
+    });
+  };
+  return SumInParts(context, chunks.pixels, chunks.cost_per_pixel(),
+                    dfilter.mutable_values<float>(), add_pixels);
+}
+
+}  // namespace
+
+const ConvolutionMethod kDense = {EstimatePass, Forward, InputGradient, FilterGradient};
+
+}  // namespace tensord::nn
