@@ -135,6 +135,15 @@ absl::Status Scanner::Expected(std::string_view what) const {
                       At('"') ? "a string" : Quote(word.empty() ? rest().substr(0, 1) : word)));
 }
 
+bool IsUtf8(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const size_t length = CharacterLength(bytes);
+    if (length == 0) return false;
+    bytes.remove_prefix(length);
+  }
+  return true;
+}
+
 std::string FormatString(std::string_view bytes) {
   std::string text = "\"";
   while (!bytes.empty()) {

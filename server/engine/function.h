@@ -1,8 +1,10 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <span>
 #include <string_view>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "server/engine/graph.h"
@@ -13,10 +15,13 @@ namespace tensord {
 // A graph that is run many times, with a bounded cache of its programs. Thread-safe.
 class Function {
  public:
+  static constexpr size_t kMaxPrograms = 16;
+  static constexpr int64_t kMaxProgramBytes = 64 << 20;  // In all, unless there is only one.
+
   // Cached programs are charged to `account`.
   Function(std::shared_ptr<const Graph> graph, AccountPtr account);
 
-  const Graph& graph() const;
+  const Graph& graph() const { return *graph_; }
 
   // For each of the graph's inputs, its position in `names`. Fails on a missing, unknown or
   // repeated name.
@@ -28,6 +33,19 @@ class Function {
   // As Find, but plans one if there is none.
   absl::StatusOr<std::shared_ptr<const Program>> Plan(std::span<const TensorSpec> inputs,
                                                       const Environment& environment) const;
+
+ private:
+  struct Entry {
+    std::shared_ptr<const Program> program;
+    MemoryCharge charge;  // What the program is too small to have charged itself.
+  };
+
+  void Keep(std::shared_ptr<const Program> program) const;
+
+  const std::shared_ptr<const Graph> graph_;
+  const AccountPtr account_;
+  mutable std::mutex mutex_;
+  mutable std::vector<Entry> cache_;  // The most recently used first.
 };
 
 }  // namespace tensord

@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/container/inlined_vector.h"
@@ -50,5 +52,23 @@ struct Graph {
 
   MemoryCharge bookkeeping;  // What the above takes, beyond the constants' buffers.
 };
+
+// For each of `inputs`, its position in `names`. Fails on a missing, unknown or repeated name.
+absl::StatusOr<absl::InlinedVector<int, 4>> BindInputs(std::span<const Graph::Input> inputs,
+                                                       std::span<const std::string_view> names);
+
+// For long work on a graph: lets short calls by, and fails if this one is cancelled.
+absl::Status Checkpoint(const Environment& environment);
+
+// For each node, whether an output depends on it.
+absl::InlinedVector<bool, 16> NeededNodes(const Graph& graph);
+
+// `status` with `node "logits" (BatchMatMul): ` before its message, or only the kernel's name if
+// the node has none. OK stays OK.
+absl::Status InNode(const absl::Status& status, std::string_view node, std::string_view kernel);
+absl::Status InNode(const absl::Status& status, const Graph::Node& node);
+
+// Fails unless `position` is below `count`, which is how many outputs the node has.
+absl::Status CheckOutputPosition(const Graph::Node& node, int position, size_t count);
 
 }  // namespace tensord

@@ -7,6 +7,7 @@
 
 #include "kernels/core/run_context.h"
 #include "kernels/core/step.h"
+#include "server/engine/dataflow.h"
 #include "server/engine/graph.h"
 
 namespace tensord {
@@ -33,6 +34,24 @@ class Program {
 
   // Consumes `inputs`. Between steps it lets short calls by and checks for cancellation.
   absl::StatusOr<Tensors> Run(const Environment& environment, std::span<Tensor> inputs) const;
+
+  bool IsFor(std::span<const TensorSpec> inputs) const;
+
+  // How many kernels a run calls, after skipping and fusing.
+  int steps() const { return static_cast<int>(flow_.operations.size()); }
+
+  const Bookkeeping& bookkeeping() const { return flow_.bookkeeping; }
+
+  // Use Plan.
+  Program(std::shared_ptr<const Graph> graph, Dataflow flow, int workers);
+
+ private:
+  std::shared_ptr<const Graph> graph_;
+  Dataflow flow_;
+  int slots_;
+  Nanoseconds cost_ = 0;
+  int64_t peak_bytes_;
+  int64_t peak_bytes_if_donated_;
 };
 
 }  // namespace tensord

@@ -1,0 +1,35 @@
+// Models from the bytes of their files.
+
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "kernels/core/registry.h"
+#include "kernels/core/run_context.h"
+#include "server/engine/function.h"
+
+namespace tensord {
+
+// One version of a model file. Whoever holds it can finish its call, whatever happens to the file.
+struct Model {
+  std::string name;
+  std::string digest;
+  std::shared_ptr<const Function> function;  // Constants are folded and long-lived.
+  AccountPtr account;                        // What its weights and plans are charged to.
+};
+
+enum class ModelFormat : uint8_t { kBinary, kJson };
+
+// The SHA-256 of `bytes`, in lower-case hexadecimal.
+std::string Digest(std::string_view bytes);
+
+// Checks the graph and folds its constants. If it declares its inputs in full, plans it too.
+absl::StatusOr<std::shared_ptr<const Function>> LoadModel(std::string_view bytes,
+                                                          ModelFormat format,
+                                                          const Registry& registry,
+                                                          const Environment& environment);
+
+}  // namespace tensord
