@@ -42,6 +42,11 @@ class Frame {
   absl::InlinedVector<Tensor, 4> slots_;
 };
 
+Nanoseconds CostOf(const Dataflow::Operation& operation) {
+  if (!operation.step) return std::numeric_limits<Nanoseconds>::infinity();
+  return operation.step->cost() + (operation.step->shapes_known() ? 0 : kHandOverCost);
+}
+
 absl::StatusOr<Tensors> PlanAndRun(const KernelCall& call, const Environment& environment,
                                    std::span<Tensor> inputs) {
   absl::InlinedVector<TensorSpec, 3> specs;
@@ -72,8 +77,7 @@ Program::Program(std::shared_ptr<const Graph> graph, Dataflow flow, int workers)
       peak_bytes_(tensord::PeakBytes(flow_, workers, /*inputs_donated=*/false)),
       peak_bytes_if_donated_(tensord::PeakBytes(flow_, workers, /*inputs_donated=*/true)) {
   for (const Dataflow::Operation& operation : flow_.operations) {
-    const bool known = operation.step && operation.step->shapes_known();
-    cost_ += known ? operation.step->cost() : std::numeric_limits<Nanoseconds>::infinity();
+    cost_ += CostOf(operation);
   }
 }
 

@@ -23,7 +23,8 @@ class Program {
                                                              std::span<const TensorSpec> inputs,
                                                              const Environment& environment);
 
-  // Infinite if sizes depend on data, since a small input may then ask for any amount of work.
+  // A small input may ask for any amount of work where sizes depend on data. So this is above
+  // kHandOverCost if an output's do, and infinite if a node's inputs' do.
   Nanoseconds cost() const;
 
   // The most that a run charges at a time, as far as shapes tell, beyond what its inputs take. With
