@@ -1,0 +1,20 @@
+// Each source file of the family adds its kernels to the list.
+
+#pragma once
+
+#include <vector>
+
+#include "kernels/core/kernel.h"
+
+namespace tensord::layout {
+
+void AddShapeKernels(std::vector<Kernel>& kernels);
+void AddSliceKernels(std::vector<Kernel>& kernels);
+void AddRearrangeKernels(std::vector<Kernel>& kernels);
+void AddPadKernels(std::vector<Kernel>& kernels);
+void AddBlockKernels(std::vector<Kernel>& kernels);
+void AddJoinKernels(std::vector<Kernel>& kernels);
+void AddFillKernels(std::vector<Kernel>& kernels);
+void AddRangeKernels(std::vector<Kernel>& kernels);
+
+}  // namespace tensord::layout
