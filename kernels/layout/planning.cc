@@ -69,6 +69,13 @@ absl::Status CheckOnePerAxis(std::string_view name, int64_t count, const TensorS
   return InvalidArgument("%s needs one entry per axis of x %s, got %d", name, x, count);
 }
 
+absl::Status CheckSameDType(std::string_view name, const TensorSpec& spec,
+                            std::string_view other_name, const TensorSpec& other) {
+  if (spec.dtype == other.dtype) return absl::OkStatus();
+  return InvalidArgument("%s must have the dtype of %s, %s, got %s", name, other_name, other.dtype,
+                         spec.dtype);
+}
+
 absl::StatusOr<Tensor> ScalarTensor(const Attrs& attrs, std::string_view name, DType dtype) {
   alignas(StringElement) std::array<std::byte, sizeof(StringElement)> element = {};
   if (attrs.Has(name)) RETURN_IF_ERROR(attrs.Scalar(name, dtype, element.data()));

@@ -25,6 +25,10 @@ Shape WithoutAxis(const Shape& shape, int axis);
 // Checks that an attribute of `count` entries has one for each axis of `x`.
 absl::Status CheckOnePerAxis(std::string_view name, int64_t count, const TensorSpec& x);
 
+// Checks that the input `name` has the dtype of the input `other_name`.
+absl::Status CheckSameDType(std::string_view name, const TensorSpec& spec,
+                            std::string_view other_name, const TensorSpec& other);
+
 // A kScalar attribute as a tensor of rank 0, which a plan may keep. If absent it is all zeros.
 absl::StatusOr<Tensor> ScalarTensor(const Attrs& attrs, std::string_view name, DType dtype);
 
