@@ -1,0 +1,17 @@
+add_executable(tensorctl
+  bench.cc
+  command_line.cc
+  exit_code.cc
+  invocation.cc
+  listings.cc
+  main.cc
+  npy.cc
+  output_files.cc
+  progress_bar.cc
+  script.cc
+  tensor_display.cc
+  tensor_io.cc
+  tensor_json.cc)
+set_source_files_properties(main.cc PROPERTIES
+  COMPILE_DEFINITIONS TENSORD_VERSION="${PROJECT_VERSION}")
+target_link_libraries(tensorctl PRIVATE tensord_client absl::time)
