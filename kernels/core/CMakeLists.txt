@@ -3,6 +3,7 @@ add_library(tensord_core
   block_allocator.cc
   buffer.cc
   convert.cc
+  convert_vectors.cc
   dtype.cc
   element_text.cc
   float16.cc

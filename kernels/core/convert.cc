@@ -5,6 +5,8 @@
 #include <limits>
 #include <type_traits>
 
+#include "kernels/core/convert_vectors.h"
+
 namespace tensord {
 namespace {
 
@@ -61,6 +63,7 @@ void ConvertAll(const From* __restrict source, To* __restrict target, int64_t co
 }  // namespace
 
 void ConvertElements(DType from, const void* source, DType to, void* target, int64_t count) {
+  if (ConvertInVectors(from, source, to, target, count)) return;
   VisitDType(from, [&]<class From>(std::type_identity<From>) {
     VisitDType(to, [&]<class To>(std::type_identity<To>) {
       ConvertAll(static_cast<const From*>(source), static_cast<To*>(target), count);
