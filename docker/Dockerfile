@@ -9,9 +9,8 @@ RUN apt-get update \
     && cat /packages/*.txt | DEBIAN_FRONTEND=noninteractive \
         xargs apt-get install --yes --no-install-recommends
 COPY . /src
-WORKDIR /src
-RUN CCACHE_DISABLE=1 scripts/build \
-    && cpack --config build/CPackConfig.cmake -D CPACK_COMPONENTS_ALL=runtime -B /deb
+RUN CCACHE_DISABLE=1 /src/scripts/build \
+    && cpack --config /src/build/CPackConfig.cmake -D CPACK_COMPONENTS_ALL=runtime -B /deb
 
 # The package knows which libraries the programs need.
 FROM ${BASE}
