@@ -1,1 +1,1 @@
-# tensord_test(index_test SOURCES ... LIBRARIES tensord_index)
+tensord_test(index_test SOURCES index_test.cc LIBRARIES tensord_index)

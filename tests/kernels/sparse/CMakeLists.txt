@@ -1,1 +1,1 @@
-# tensord_test(sparse_test SOURCES ... LIBRARIES tensord_sparse)
+tensord_test(sparse_test SOURCES sparse_test.cc LIBRARIES tensord_sparse)

@@ -1,1 +1,1 @@
-# tensord_test(text_test SOURCES ... LIBRARIES tensord_text)
+tensord_test(text_test SOURCES text_test.cc LIBRARIES tensord_text)
