@@ -1,1 +1,1 @@
-# tensord_test(signal_test SOURCES ... LIBRARIES tensord_signal)
+tensord_test(signal_test SOURCES fft_test.cc LIBRARIES tensord_signal tensord_simd)
