@@ -70,7 +70,21 @@ export const MAIN_MODELS: Published[] = [
   },
 ];
 
-export const OTHER_MODELS: Published[] = [];
+/** Chosen for the variety of their kernels. */
+export const OTHER_MODELS: Published[] = [
+  human({ name: 'age', shape: [1, 64, 64, 3] }),
+  human({ name: 'blazeface-front', shape: [1, 128, 128, 3] }),
+  human({ name: 'blazepose-lite', shape: [1, 256, 256, 3] }),
+  human({ name: 'emotion', shape: [1, 64, 64, 1] }),
+  human({ name: 'facemesh-attention', shape: [1, 192, 192, 3] }),
+  human({ name: 'handlandmark-lite', shape: [1, 224, 224, 3] }),
+  human({ name: 'iris', shape: [1, 64, 64, 3] }),
+  human({ name: 'meet', shape: [1, 144, 256, 3] }),
+  human({ name: 'mobilefacenet', shape: [1, 112, 112, 3] }),
+  human({ name: 'selfie', shape: [1, 256, 256, 3] }),
+  human({ name: 'movenet-multipose', dtype: 'int32', shape: [1, 128, 128, 3] }),
+  human({ name: 'handtrack', dtype: 'int32', shape: [1, 128, 128, 3], refusal: /at node "/ }),
+];
 
 /** The path of the model's model.json, with its weights beside it. */
 export function modelFile(model: Published): string {
