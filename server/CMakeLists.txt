@@ -1,2 +1,12 @@
-add_subdirectory(engine)
+find_package(absl REQUIRED)
+
 add_subdirectory(ops)
+add_subdirectory(scheduling)
+add_subdirectory(engine)
+add_subdirectory(rpc)
+
+add_library(tensord_server server.cc)
+target_link_libraries(tensord_server PUBLIC tensord_rpc)
+
+add_executable(tensord flags.cc main.cc)
+target_link_libraries(tensord PRIVATE tensord_server absl::flags absl::flags_parse)

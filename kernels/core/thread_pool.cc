@@ -26,6 +26,10 @@ constexpr int kBlocksPerWorker = 4;
 // One kernel's loop mostly follows another's within this time, which is less than a wake-up takes.
 constexpr std::chrono::microseconds kSpinTime(100);
 
+// A short task that takes longer than this was underestimated, and starts to yield in its turn.
+constexpr std::chrono::milliseconds kShortTime(2);
+constexpr int kMaxNestedTasks = 4;
+
 absl::Status CancelledStatus() { return absl::CancelledError("the call was cancelled"); }
 
 int64_t ItemsPerBlock(int64_t count, Nanoseconds cost_per_item, Nanoseconds block_cost) {
@@ -135,7 +139,10 @@ struct Task {
 struct WorkerState {
   const void* pool = nullptr;
   int index = 0;
-  bool in_short_task = false;
+  int nested_tasks = 0;
+
+  // Until then the current task counts as short, and does not yield.
+  std::chrono::steady_clock::time_point short_until;
 };
 
 thread_local WorkerState this_worker;
@@ -186,7 +193,9 @@ class ThreadPool::Impl {
 
   void Yield() {
     int turns = queued_short_.load(std::memory_order_relaxed);
-    if (turns == 0 || !on_worker() || this_worker.in_short_task || busy() < size_) return;
+    if (turns == 0 || !on_worker() || busy() < size_) return;
+    if (this_worker.nested_tasks >= kMaxNestedTasks) return;
+    if (std::chrono::steady_clock::now() < this_worker.short_until) return;
     // Only as many as wait now, so that a stream of short tasks cannot starve the long one.
     std::unique_lock lock(mutex_);
     for (; turns > 0 && !short_.empty(); --turns) RunFront(short_, lock);
@@ -267,10 +276,12 @@ class ThreadPool::Impl {
     queue.pop_front();
     CountQueued();
     lock.unlock();
-    this_worker.in_short_task = &queue == &short_;
+    const WorkerState outer = this_worker;
+    ++this_worker.nested_tasks;
+    if (&queue == &short_) this_worker.short_until = std::chrono::steady_clock::now() + kShortTime;
     function();
     function = nullptr;  // What it captured is freed outside the lock.
-    this_worker.in_short_task = false;
+    this_worker = outer;
     lock.lock();
   }
 

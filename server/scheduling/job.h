@@ -1,0 +1,77 @@
+#pragma once
+
+#include <atomic>
+#include <coroutine>
+#include <cstdint>
+
+#include "kernels/core/run_context.h"
+#include "kernels/core/thread_pool.h"
+#include "server/scheduling/admission.h"
+
+namespace tensord {
+
+// One call's or session's claim on memory and workers. One coroutine at a time awaits it.
+class Job {
+ public:
+  enum class Kind : uint8_t { kCall, kSession };
+
+  class ComputeAwaiter {
+   public:
+    ComputeAwaiter(Job& job, Nanoseconds cost) : job_(job), cost_(cost) {}
+    bool await_ready() const { return job_.CanAfford(cost_); }
+    void await_suspend(std::coroutine_handle<> handle) { job_.ResumeOnWorker(cost_, handle); }
+    absl::Status await_resume();
+
+   private:
+    Job& job_;
+    const Nanoseconds cost_;
+  };
+
+  class ReserveAwaiter {
+   public:
+    ReserveAwaiter(Job& job, int64_t bytes) : job_(job), bytes_(bytes) {}
+    bool await_ready();
+    void await_suspend(std::coroutine_handle<> handle);
+    absl::Status await_resume() { return std::move(job_.answer_); }
+
+   private:
+    Admission::Request request() const;
+
+    Job& job_;
+    const int64_t bytes_;
+  };
+
+  Job(ThreadPool& pool, Admission& admission, Kind kind, int64_t memory_cap);
+
+  Kind kind() const { return kind_; }
+  const Environment& environment() const { return environment_; }
+  const AccountPtr& account() const { return environment_.account; }
+
+  // Continues on a thread that may spend `cost`: this one, if the work costs less than a hand-over
+  // or this is a worker with the time to spare. Gives CANCELLED if the job has been cancelled.
+  ComputeAwaiter Compute(Nanoseconds cost) { return {*this, cost}; }
+  bool CanAfford(Nanoseconds cost) const { return cost <= allowance_; }
+
+  // Says that the coroutine goes on in one of gRPC's threads, which must stay free for other calls.
+  void LeaveWorker() { allowance_ = kHandOverCost; }
+
+  // Reserves `bytes` beyond what is charged, waiting for them if need be; see Admission.
+  ReserveAwaiter Reserve(int64_t bytes) { return {*this, bytes}; }
+
+  // These two are thread-safe.
+  void Cancel();
+  bool waits_for_memory() const { return waits_for_memory_.load(); }
+
+ private:
+  void ResumeOnWorker(Nanoseconds cost, std::coroutine_handle<> handle);
+
+  Admission& admission_;
+  const Kind kind_;
+  Cancellation cancellation_;
+  const Environment environment_;
+  Nanoseconds allowance_ = kHandOverCost;
+  absl::Status answer_;
+  std::atomic<bool> waits_for_memory_ = false;
+};
+
+}  // namespace tensord

@@ -1,0 +1,2 @@
+add_executable(kernel_runner kernel_runner.cc)
+target_link_libraries(kernel_runner PRIVATE tensord_engine tensord_kernels tensord_proto tensord_simd)

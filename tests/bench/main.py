@@ -1,0 +1,73 @@
+"""Measures tensord beside its peers, and prints Markdown tables. Run it through scripts/bench."""
+
+import argparse
+import json
+import re
+import statistics
+from functools import partial
+
+from tests.bench import chart
+from tests.bench.kernels import compare as kernels
+from tests.bench.service import compare as service
+
+# Each yields rows: {"name", "ours", "peers": {name: figure}}, in seconds unless "unit" is "bytes".
+PARTS = {
+    "kernels1": ("Kernels on one thread", partial(kernels.measure, threads=1)),
+    "kernels2": ("Kernels on two threads", partial(kernels.measure, threads=2)),
+    "avx2": ("Kernels on one thread, held to AVX2", partial(kernels.measure, threads=1, avx2=True)),
+    "service": ("Over loopback", service.measure),
+    "footprint": ("Footprint", service.measure_footprint),
+}
+
+
+def ratio(row):
+    return row["ours"] / min(row["peers"].values())
+
+
+def figure(value, unit):
+    if unit == "bytes":
+        return f"{value / (1 << 20):.1f} MiB"
+    scale, name = (1e6, "µs") if value < 1e-3 else (1e3, "ms") if value < 1 else (1, "s")
+    return f"{value * scale:.3g} {name}"
+
+
+def print_table(title, rows):
+    print(f"\n### {title}\n\n| Work | tensord | Peers, the best first | tensord / best |")
+    print("| --- | --- | --- | --- |")
+    printed = []
+    for row in rows:
+        unit = row.get("unit")
+        peers = sorted(row["peers"].items(), key=lambda peer: peer[1])
+        others = ", ".join(f"{name} {figure(value, unit)}" for name, value in peers)
+        versus = f"{ratio(row):.2f}" if peers else ""
+        print(f"| {row['name']} | {figure(row['ours'], unit)} | {others} | {versus} |", flush=True)
+        printed.append(row)
+    return printed
+
+
+def main():
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    parser.add_argument("parts", nargs="*", choices=list(PARTS), help="all by default")
+    parser.add_argument("--only", type=re.compile, default=re.compile(""), help="a pattern for the names of cases")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--json", help="a file for the rows")
+    parser.add_argument("--chart", help="an SVG file for the kernels' ratios")
+    options = parser.parse_args()
+
+    results = {}
+    for part in options.parts or PARTS:
+        title, measure = PARTS[part]
+        results[part] = rows = print_table(title, measure(options))
+        if rows and part in ("kernels1", "kernels2", "avx2"):
+            mean = statistics.geometric_mean(map(ratio, rows))
+            print(f"\nGeometric mean of {len(rows)} cases: {1 / mean:.2f} times as fast as the best peer.")
+    if options.json:
+        with open(options.json, "w", encoding="utf-8") as file:
+            json.dump(results, file, indent=1)
+    if options.chart:
+        series = {PARTS[part][0]: results[part] for part in ("kernels1", "kernels2") if part in results}
+        chart.draw({title: {row["name"]: 1 / ratio(row) for row in rows} for title, rows in series.items()}, options.chart)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+tensord_test(admission_test SOURCES admission_test.cc LIBRARIES tensord_scheduling)

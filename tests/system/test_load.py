@@ -1,0 +1,211 @@
+"""More work than fits, callers that leave or stall, and memory over many calls."""
+
+import collections
+import contextlib
+import itertools
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+from google.protobuf import struct_pb2
+
+from tests.support.programs import TIMEOUT, wait_until
+from tests.system.raw_client import COMPUTE, HEALTH, SERVING, RawClient, serialize, status_of, tensor, values_of
+
+Code = grpc.StatusCode
+MIB = 1 << 20
+LIMIT = 256 * MIB
+MEMORY_BOUND = 1.25 * LIMIT + 100e6
+
+
+def request(kernel, attrs=None, **inputs):
+    struct = struct_pb2.Struct()
+    struct.update(attrs or {})
+    fields = {"kernel": kernel, "inputs": inputs, "attrs": struct, "encoding": "ENCODING_RAW"}
+    return serialize(COMPUTE, "Execute", fields)
+
+
+def filled(value, *dims):
+    shape = {"dim": [{"size": size} for size in dims]}
+    return {"dtype": "DT_FLOAT", "tensor_shape": shape, "float_val": [value]}
+
+
+def start(client, message, declared=None, timeout=TIMEOUT):
+    headers = [("tensord-request-bytes", str(declared))] if declared else []
+    return client.stream(COMPUTE, "Execute", [message], headers, timeout)
+
+
+def endless_work():
+    """About 10^13 operations on 30 MB."""
+    attrs = {"strides": 1, "pad": "same"}
+    return request("Conv2D", attrs, x=filled(1, 1, 2000, 2000, 1), filter=filled(1, 999, 999, 1, 1))
+
+
+def wait_for_empty_budget(client):
+    wait_until(lambda: client.info().memory_used_bytes == 0, "the budget to empty")
+
+
+def flood(server, message, *, callers, declared, shared, expected):
+    """Counts the codes that the calls end with, and checks each result and health meanwhile."""
+
+    def one_call(client):
+        try:
+            correct = [
+                (values_of([chunk]) == expected(chunk.offset, len(chunk.tensor.tensor_content) // 4)).all()
+                for chunk in start(client, message, declared)
+            ]
+        except grpc.RpcError as error:
+            return error.code()
+        assert len(correct) >= 32
+        assert all(correct)
+        return Code.OK
+
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(callers) as threads:
+        count = 1 if shared else callers
+        clients = [stack.enter_context(RawClient(server.address)) for _ in range(count)]
+        calls = [threads.submit(one_call, clients[i % count]) for i in range(callers)]
+        probe = stack.enter_context(RawClient(server.address))
+        while not all(call.done() for call in calls):
+            assert probe.health() == SERVING
+            time.sleep(0.05)
+        wait_for_empty_budget(probe)
+        probe.check()
+        return collections.Counter(call.result() for call in calls)
+
+
+@pytest.mark.parametrize("shared", [False, True], ids=["own connections", "one connection"])
+@pytest.mark.parametrize("declare", [False, True], ids=["unannounced", "announced"])
+def test_ten_times_the_limit_in_requests(start_server, declare, shared):
+    server = start_server(f"--memory_limit={LIMIT}", "--queue_timeout=50s")
+    x = np.arange(8 * MIB, dtype="f4")
+    message = request("Neg", x=tensor(x))
+    codes = flood(
+        server,
+        message,
+        callers=80,
+        declared=len(message) if declare else None,
+        shared=shared,
+        expected=lambda offset, count: -x[offset : offset + count],
+    )
+    print(codes, server.status("VmHWM") >> 10, "MiB")
+    assert server.status("VmHWM") * 1024 < MEMORY_BOUND
+    assert codes[Code.OK] >= (80 if declare else 1)
+    assert set(codes) <= {Code.OK, Code.UNAVAILABLE}
+
+
+def test_ten_times_the_limit_in_results_of_tiny_requests(start_server):
+    server = start_server(f"--memory_limit={LIMIT}", "--queue_timeout=50s")
+    message = request("Neg", x=filled(2, 16 * MIB))
+    codes = flood(server, message, callers=40, declared=None, shared=False, expected=lambda *_: -2)
+    assert codes == {Code.OK: 40}
+    assert server.status("VmHWM") * 1024 < MEMORY_BOUND
+
+
+@pytest.mark.parametrize(("service", "method"), [(COMPUTE, "Execute"), (COMPUTE, "Session"), (HEALTH, "Check")])
+def test_one_message_far_past_every_limit(start_server, service, method):
+    server = start_server(f"--memory_limit={LIMIT}")
+    with RawClient(server.address) as client:
+        code = status_of(lambda: list(client.stream(service, method, [bytes(1024 * MIB)])))
+    assert code in (Code.RESOURCE_EXHAUSTED, Code.UNAVAILABLE)
+    assert server.status("VmHWM") * 1024 < MEMORY_BOUND
+    with RawClient(server.address) as client:
+        client.check()
+
+
+DECLARATIONS = {
+    "too little": (10, Code.INVALID_ARGUMENT, "says 10"),
+    "past the limit": (1 << 40, Code.RESOURCE_EXHAUSTED, "--max_request_size"),
+    "negative": (-1, Code.INVALID_ARGUMENT, "must be a number"),
+    "no number": ("big", Code.INVALID_ARGUMENT, '"big"'),
+}
+
+
+@pytest.mark.parametrize(("declared", "code", "text"), DECLARATIONS.values(), ids=DECLARATIONS)
+def test_a_wrong_declared_size(server, declared, code, text):
+    with RawClient(server.address) as client:
+        call = start(client, request("Neg", x=tensor([1, 2, 3])), declared)
+        assert call.code() == code
+        assert text in call.details()
+
+
+@pytest.mark.parametrize(("flag", "text"), [("--max_queued_calls=0", "already wait"), ("--queue_timeout=100ms", "waited too long")])
+def test_the_queue_is_bounded(start_server, flag, text):
+    message = request("Neg", x=filled(2, 40 * MIB))
+    with RawClient(start_server(f"--memory_limit={LIMIT}", flag).address) as client:
+        unread = start(client, message)
+        next(unread)
+        refused = start(client, message)
+        assert refused.code() == Code.UNAVAILABLE
+        assert text in refused.details()
+        client.check()
+
+
+def test_a_reader_that_stalls_is_cut_off(start_server):
+    with RawClient(start_server("--stall_timeout=1s").address) as client:
+        call = start(client, request("Neg", x=filled(2, 64 * MIB)))
+        next(call)
+        wait_for_empty_budget(client)
+        assert status_of(lambda: list(call)) == Code.CANCELLED
+
+
+def test_a_caller_that_never_sends_loses_its_reservation(start_server):
+    def silence():
+        time.sleep(5)
+        yield from ()
+
+    with RawClient(start_server("--stall_timeout=1s").address) as client:
+        call = client.stream(COMPUTE, "Execute", silence(), [("tensord-request-bytes", "1000000")])
+        assert call.code() == Code.DEADLINE_EXCEEDED
+        assert "--stall_timeout" in call.details()
+        wait_for_empty_budget(client)
+
+
+@pytest.mark.parametrize("how", ["cancel", "deadline"])
+def test_work_stops_when_its_caller_leaves_and_small_calls_pass_meanwhile(start_server, how):
+    with RawClient(start_server("--workers=1").address) as client:
+        timeout = 3 if how == "deadline" else TIMEOUT
+        running, queued = (start(client, endless_work(), timeout=timeout) for _ in range(2))
+        wait_until(lambda: client.info().memory_used_bytes > 60 * MIB, "both to be admitted")
+        x = np.ones(100_000)
+        assert client.run("Neg", x=x).sum() == -x.size
+        if how == "cancel":
+            assert not running.done()
+            queued.cancel()
+            wait_until(lambda: client.info().memory_used_bytes < 60 * MIB, "the queued one to go")
+            running.cancel()
+        wait_for_empty_budget(client)
+
+
+def mixed_calls(client, count):
+    messages = itertools.cycle(
+        [
+            (request("Log", x=tensor(np.ones(16))), Code.OK),
+            (request("Add", a=tensor(np.ones(5000)), b=tensor(1)), Code.OK),
+            (request("Sum", x=filled(1, 300, 300)), Code.OK),
+            (request("BatchMatMul", a=filled(1, 40, 40), b=filled(1, 40, 40)), Code.OK),
+            (request("Add", a=tensor([1, 2]), b=tensor([1, 2, 3])), Code.INVALID_ARGUMENT),
+            (request("Nothing"), Code.NOT_FOUND),
+            (request("Neg", x=filled(1, 1 << 50)), Code.RESOURCE_EXHAUSTED),
+            (request("Exp", x=filled(1, 50_000)), Code.CANCELLED),
+        ]
+    )
+    for message, code in itertools.islice(messages, count):
+        call = start(client, message)
+        if code == Code.CANCELLED:
+            call.cancel()
+        else:
+            assert status_of(lambda call=call: list(call)) == code
+
+
+@pytest.mark.huge
+def test_memory_stays_flat_over_many_calls(start_server):
+    server = start_server()
+    with RawClient(server.address) as client:
+        mixed_calls(client, 10_000)
+        early = server.status("VmRSS")
+        mixed_calls(client, 90_000)
+        print(early, server.status("VmRSS"), "KiB")
+        assert server.status("VmRSS") < 1.1 * early
+        wait_for_empty_budget(client)
