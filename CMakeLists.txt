@@ -7,11 +7,14 @@ option(TENSORD_BUILD_TESTS "Build the tests and benchmarks" OFF)
 include(cmake/Toolchain.cmake)
 
 add_subdirectory(kernels)
-foreach(folder proto client server)
-  if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
-    add_subdirectory(${folder})
-  endif()
-endforeach()
+add_subdirectory(proto)
+add_subdirectory(client)
+
+# A project that embeds this one gets the libraries alone.
+if(PROJECT_IS_TOP_LEVEL)
+  add_subdirectory(server)
+  include(cmake/Install.cmake)
+endif()
 
 if(TENSORD_BUILD_TESTS)
   enable_testing()

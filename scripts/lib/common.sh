@@ -83,7 +83,7 @@ need_conda() {
 
 # The newest NumPy, PyTorch, ONNX Runtime and gRPC, for $cache/peers/bin/python.
 need_peers() {
-  need_conda peers python=3.11 numpy pytorch-cpu onnxruntime grpcio protobuf matplotlib-base
+  need_conda peers python=3.11 numpy pytorch-cpu onnxruntime onnx grpcio protobuf matplotlib-base
 }
 
 # need_node_modules FOLDER: exactly what its lock file says.

@@ -90,6 +90,11 @@ class Server:
     def metrics_address(self):
         return self.wait_for_log(r'metrics on ([^\s",]+)[\s",]')[1]
 
+    def status(self, field):
+        """A number from /proc/PID/status, where sizes are in KiB."""
+        text = Path(f"/proc/{self.process.pid}/status").read_text(encoding="utf-8")
+        return int(re.search(rf"^{field}:\s*(\d+)", text, re.MULTILINE)[1])
+
     def stop(self, how=signal.SIGTERM):
         """Returns the exit status."""
         self.process.send_signal(how)

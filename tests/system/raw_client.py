@@ -38,6 +38,13 @@ def methods(service):
     return _pool().FindServiceByName(service).methods_by_name
 
 
+def serialize(service, name, request):
+    """The bytes of a method's request, which is a dict of fields or those bytes already."""
+    if isinstance(request, bytes):
+        return request
+    return _message_class(methods(service)[name].input_type)(**request).SerializeToString()
+
+
 def tensor(values):
     array = np.asarray(values, "<f4")
     shape = {"dim": [{"size": size} for size in array.shape]}
@@ -76,16 +83,14 @@ class RawClient:
     def __exit__(self, *exception):
         self._channel.close()
 
-    def stream(self, service, name, requests):
-        """Calls any method as a stream of requests, given as dicts, and of responses."""
-        method = methods(service)[name]
-        request_class = _message_class(method.input_type)
+    def stream(self, service, name, requests, headers=(), timeout=TIMEOUT):
+        """Calls any method as a stream of requests, as for `serialize`, and of responses."""
         call = self._channel.stream_stream(
             f"/{service}/{name}",
-            request_serializer=lambda fields: request_class(**fields).SerializeToString(),
-            response_deserializer=_message_class(method.output_type).FromString,
+            request_serializer=functools.partial(serialize, service, name),
+            response_deserializer=_message_class(methods(service)[name].output_type).FromString,
         )
-        return call(iter(requests), metadata=self._metadata, timeout=TIMEOUT)
+        return call(iter(requests), metadata=[*self._metadata, *headers], timeout=timeout)
 
     def start(self, kernel, **inputs):
         """Returns the chunks of the result as they are asked for."""
