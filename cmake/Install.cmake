@@ -11,6 +11,7 @@ install(TARGETS tensord tensorctl COMPONENT runtime)
 
 # tensord_kernels is exported as tensord::kernels, and so on.
 get_target_property(libraries tensord_kernels LINK_LIBRARIES)
+list(FILTER libraries INCLUDE REGEX "^tensord_")
 list(APPEND libraries tensord_kernels tensord_simd tensord_proto tensord_client)
 foreach(library ${libraries})
   string(REPLACE tensord_ "" name ${library})
