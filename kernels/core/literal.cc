@@ -35,7 +35,8 @@ absl::Status ExpectEnd(const Scanner& scanner) {
 
 class TensorParser {
  public:
-  explicit TensorParser(std::string_view text) : scanner_(text) {}
+  TensorParser(std::string_view text, std::optional<DType> dtype, std::optional<Shape> shape)
+      : scanner_(text), dtype_(dtype), declared_(std::move(shape)) {}
 
   absl::StatusOr<Tensor> Parse() {
     RETURN_IF_ERROR(ReadPrefix());
@@ -116,8 +117,9 @@ class TensorParser {
     }
     const size_t offset = numbers_.size();
     numbers_.resize(offset + ElementBytes(*dtype_));
-    if (ParseNumericElement(scanner_.TakeWord(), *dtype_, &numbers_[offset]))
+    if (ParseNumericElement(scanner_.TakeWord(), *dtype_, &numbers_[offset])) {
       return absl::OkStatus();
+    }
     return start.Expected(absl::StrFormat("a value that %s can hold", *dtype_));
   }
 
@@ -178,7 +180,10 @@ absl::StatusOr<AttrValue> ReadAttrValue(Scanner& scanner, int depth) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> ParseTensor(std::string_view text) { return TensorParser(text).Parse(); }
+absl::StatusOr<Tensor> ParseTensor(std::string_view text, std::optional<DType> dtype,
+                                   std::optional<Shape> shape) {
+  return TensorParser(text, dtype, std::move(shape)).Parse();
+}
 
 absl::StatusOr<AttrValue> ParseAttrValue(std::string_view text) {
   Scanner scanner(text);

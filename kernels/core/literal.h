@@ -3,6 +3,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -19,7 +20,9 @@ namespace tensord {
 //
 // Numbers are float32 unless it says otherwise. NaN, Infinity and inf are numbers, in any case. An
 // error gives the line and column and the cause; a value that the dtype cannot hold is one.
-absl::StatusOr<Tensor> ParseTensor(std::string_view text);
+// `dtype` and `shape` are for a text that names none.
+absl::StatusOr<Tensor> ParseTensor(std::string_view text, std::optional<DType> dtype = {},
+                                   std::optional<Shape> shape = {});
 
 // Parses JSON without objects. A bare word, such as `same` or `ij,jk->ik`, is a string.
 absl::StatusOr<AttrValue> ParseAttrValue(std::string_view text);
