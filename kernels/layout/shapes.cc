@@ -27,20 +27,28 @@ absl::StatusOr<Plan> PlanExpandDims(const CallSpec& call) {
   return Plan::View({input.dtype, WithNewAxis(input.shape, axis, 1)});
 }
 
-absl::StatusOr<Shape> ReadShape(std::string_view name, const Tensor& sizes) {
-  Dims dims(sizes.num_elements());
-  ConvertElements(sizes.dtype(), sizes.data(), DType::kInt64, dims.data(), sizes.num_elements());
-  Shape shape = std::move(dims);
-  RETURN_IF_ERROR(WithContext(CheckShape(shape), name));
-  return shape;
+// The sizes, after as many ones as make `rank` of them.
+Dims ReadSizes(const Tensor& sizes, int64_t rank) {
+  Dims dims(rank, 1);
+  ConvertElements(sizes.dtype(), sizes.data(), DType::kInt64,
+                  dims.data() + rank - sizes.num_elements(), sizes.num_elements());
+  return dims;
 }
 
+// A negative size stands for an unknown one, and is treated like any other.
 absl::Status RunBroadcastArgs(RunContext& context) {
-  ASSIGN_OR_RETURN(const Shape s0, ReadShape("s0", context.input(0)));
-  ASSIGN_OR_RETURN(const Shape s1, ReadShape("s1", context.input(1)));
-  ASSIGN_OR_RETURN(const Shape both, Broadcast(s0, s1));
   Tensor& y = context.output();
-  ConvertElements(DType::kInt64, both.dims().data(), y.dtype(), y.mutable_data(), both.rank());
+  const int64_t rank = y.num_elements();
+  const Dims s0 = ReadSizes(context.input(0), rank);
+  Dims both = ReadSizes(context.input(1), rank);
+  for (int64_t axis = 0; axis < rank; ++axis) {
+    if (both[axis] == 1) both[axis] = s0[axis];
+    if (s0[axis] != 1 && s0[axis] != both[axis]) {
+      return InvalidArgument("s0 and s1 do not broadcast: axis %d has sizes %d and %d", axis - rank,
+                             s0[axis], both[axis]);
+    }
+  }
+  ConvertElements(DType::kInt64, both.data(), y.dtype(), y.mutable_data(), rank);
   return absl::OkStatus();
 }
 

@@ -57,6 +57,11 @@ absl::StatusOr<Plan> PlanPool(const WindowOptions& options, PoolFunction pool,
                               const CallSpec& call) {
   const TensorSpec& x = call.input(0);
   ASSIGN_OR_RETURN(const Window window, MakeWindow(options, call.attrs(), "x", x.shape));
+  // TensorFlow.js's tests pin this down even where strides and padding only happen to cancel out.
+  if (window.spatial_rank == 2 && window.taps() == 1 &&
+      window.OutputShape(window.input_channels) == x.shape) {
+    return Plan::View(x);
+  }
   return Plan{.outputs = {{x.dtype, window.OutputShape(window.input_channels)}},
               .cost = FoldCost(window, window.input_channels),
               .run = RunOf(pool, window),
@@ -98,8 +103,8 @@ absl::StatusOr<Plan> PlanMaxPoolWithArgmax(const CallSpec& call) {
     return context.ParallelFor(context.output(1).num_elements(), 2,
                                [=](int64_t begin, int64_t end) {
                                  for (int64_t i = begin; i < end; ++i) {
-                                   if (places[i] > 0)
-                                     places[i] = static_cast<int32_t>(places[i] % image);
+                                   if (places[i] <= 0) continue;
+                                   places[i] = static_cast<int32_t>(places[i] % image);
                                  }
                                });
   };

@@ -29,6 +29,7 @@ struct TopK {
   int64_t rows;
   int64_t length;
   int64_t k;
+  bool sorted;
 };
 
 // Leaves the best k of `x` at the front of `list`, in order.
@@ -58,6 +59,12 @@ absl::Status RankRow(const RunContext& context, const TopK& job, const SearchLoo
   return absl::OkStatus();
 }
 
+template <class R>
+absl::Status SortByPosition(const RunContext& context, std::span<R> ranks) {
+  for (R& rank : ranks) rank = static_cast<uint32_t>(rank);
+  return SortHighest(context, ranks, std::ssize(ranks));
+}
+
 template <class T>
 absl::Status RunTopK(RunContext& context, const TopK& job) {
   const SearchLoops loops = GetSearchLoops(Extreme::kLargest, kDTypeOf<T>);
@@ -72,6 +79,7 @@ absl::Status RunTopK(RunContext& context, const TopK& job) {
           const T* x = input + row * job.length;
           const int64_t offset = row * job.k;
           RETURN_IF_ERROR(RankRow(context, job, loops, x, list));
+          if (!job.sorted) RETURN_IF_ERROR(SortByPosition(context, std::span(list, job.k)));
           RETURN_IF_ERROR(InSteps(context, job.k, 3, [=](int64_t first, int64_t last) {
             for (int64_t i = first; i < last; ++i) {
               indices[offset + i] = PositionOf(list[i]);
@@ -87,7 +95,8 @@ absl::StatusOr<Plan> PlanTopK(const CallSpec& call) {
   const TensorSpec& x = call.input(0);
   RETURN_IF_ERROR(CheckRank("x", x, 1, kMaxRank));
   RETURN_IF_ERROR(CheckIndexable("x", x, x.rank() - 1));
-  const TopK job = {x.shape.Product(0, x.rank() - 1), x.dim(-1), call.attrs().Int("k")};
+  const TopK job = {x.shape.Product(0, x.rank() - 1), x.dim(-1), call.attrs().Int("k"),
+                    call.attrs().Bool("sorted")};
   if (job.k > job.length) {
     return InvalidArgument("k must be at most the last size of x %s, got %d", x, job.k);
   }
@@ -114,7 +123,8 @@ Kernel TopKKernel() {
       .inputs = {NumberInput("x", kReals)},
       .outputs = {{"values"}, {.name = "indices", .stored_back = false}},
       .attrs = {{"k", AttrType::kInt, 1, "How many to take.", 0},
-                {"sorted", AttrType::kBool, true, "Ignored: the result is always sorted."}},
+                {"sorted", AttrType::kBool, true,
+                 "If false, they keep the order that they have in x."}},
       .example = "x=[[1,5,3],[4,2,6]] k=2",
       .plan = PlanTopK,
   };

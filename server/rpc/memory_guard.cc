@@ -23,7 +23,8 @@ constexpr int kTimesUntilSqueeze = 8;
 }  // namespace
 
 MemoryGuard::MemoryGuard(const Limits& limits, bool enabled)
-    : enabled_(enabled), high_water_(limits.memory_limit + limits.memory_limit / 16 + kBaseBytes),
+    : enabled_(enabled),
+      high_water_(limits.memory_limit + limits.memory_limit / 16 + kBaseBytes),
       full_quota_(limits.memory_limit + limits.memory_limit / 8 + kBaseBytes) {
   quota_.Resize(full_quota_);
   SetBlockCacheCapacity(limits.memory_limit / 8);

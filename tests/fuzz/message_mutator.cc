@@ -13,10 +13,32 @@ using google::protobuf::FieldDescriptor;
 using google::protobuf::Message;
 
 // As the text format spells them. One that does not suit its field changes nothing.
-constexpr auto kValues = std::to_array<const char*>(
-    {"0", "1", "1", "2", "2", "3", "4", "7", "9", "10", "19", "-1", "-2", "64", "1000", "65536",
-     "2147483647", "-2147483648", "4294967296", "1099511627776", "9223372036854775807",
-     "-9223372036854775808", "0.5", "1e30", "inf", "nan"});
+constexpr auto kValues = std::to_array<const char*>({"0",
+                                                     "1",
+                                                     "1",
+                                                     "2",
+                                                     "2",
+                                                     "3",
+                                                     "4",
+                                                     "7",
+                                                     "9",
+                                                     "10",
+                                                     "19",
+                                                     "-1",
+                                                     "-2",
+                                                     "64",
+                                                     "1000",
+                                                     "65536",
+                                                     "2147483647",
+                                                     "-2147483648",
+                                                     "4294967296",
+                                                     "1099511627776",
+                                                     "9223372036854775807",
+                                                     "-9223372036854775808",
+                                                     "0.5",
+                                                     "1e30",
+                                                     "inf",
+                                                     "nan"});
 
 void Collect(Message& message, std::vector<Message*>& all) {
   all.push_back(&message);
@@ -41,7 +63,8 @@ const FieldDescriptor* PickField(const Message& message, std::mt19937& random) {
   message.GetReflection()->ListFields(message, &set);
   if (!set.empty() && random() % 4 != 0) return set[random() % set.size()];
   const auto& type = *message.GetDescriptor();
-  return type.field_count() == 0 ? nullptr : type.field(static_cast<int>(random() % type.field_count()));
+  return type.field_count() == 0 ? nullptr
+                                 : type.field(static_cast<int>(random() % type.field_count()));
 }
 
 // A message or string that occurs in the same field elsewhere: a tensor, a name, a command.

@@ -116,7 +116,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const grpc::StatusCode code = target->Send(kPaths[data[0] % kPaths.size()], data + 1, size - 1);
   // The server's timer may end a late call before the client's does, which shows as CANCELLED.
   if (code != grpc::OK && code != grpc::INVALID_ARGUMENT && code != grpc::NOT_FOUND &&
-      code != grpc::RESOURCE_EXHAUSTED && code != grpc::DEADLINE_EXCEEDED && code != grpc::CANCELLED) {
+      code != grpc::RESOURCE_EXHAUSTED && code != grpc::DEADLINE_EXCEEDED &&
+      code != grpc::CANCELLED) {
     Target::Die("unexpected status " + std::to_string(code));
   }
   target->AwaitEmptyBudget();

@@ -33,7 +33,8 @@ v1::ExecuteGraphRequest AsGraph(const v1::ExecuteRequest& call) {
   *first->mutable_attrs() = call.attrs();
   for (const auto& [name, tensor] : call.inputs()) {
     (*first->mutable_inputs())[name] = name;
-    (*(request.inputs().empty() ? request.mutable_inputs() : graph.mutable_constants()))[name] = tensor;
+    (*(request.inputs().empty() ? request.mutable_inputs() : graph.mutable_constants()))[name] =
+        tensor;
   }
   (*graph.mutable_constants())["one"].add_float_val(1);
   add_node("sum", "Add")->mutable_inputs()->insert({{"a", "first:0"}, {"b", "one"}});

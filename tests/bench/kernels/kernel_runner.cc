@@ -44,11 +44,13 @@ class Runner {
  private:
   absl::StatusOr<std::string> Load(const std::filesystem::path& folder) {
     v1::ExecuteGraphRequest request;
-    if (!google::protobuf::util::JsonStringToMessage(ReadFile(folder / "request.json"), &request).ok()) {
+    if (!google::protobuf::util::JsonStringToMessage(ReadFile(folder / "request.json"), &request)
+             .ok()) {
       return InvalidArgument("request.json is no ExecuteGraphRequest");
     }
     for (auto* tensors : {request.mutable_inputs(), request.mutable_graph()->mutable_constants()}) {
-      for (auto& [name, tensor] : *tensors) tensor.set_tensor_content(ReadFile(folder / (name + ".bin")));
+      for (auto& [name, tensor] : *tensors)
+        tensor.set_tensor_content(ReadFile(folder / (name + ".bin")));
     }
     inputs_.clear();
     std::vector<std::string_view> names;
@@ -58,12 +60,15 @@ class Runner {
       names.push_back(name);
       specs.push_back(inputs_.back().spec());
     }
-    ASSIGN_OR_RETURN(Graph graph, DecodeGraph(request.graph(), {}, names, AllKernels(), environment_));
+    ASSIGN_OR_RETURN(Graph graph,
+                     DecodeGraph(request.graph(), {}, names, AllKernels(), environment_));
     for (const Tensor& constant : graph.constants) constant.buffer()->MarkLongLived();
-    ASSIGN_OR_RETURN(program_, Program::Plan(std::make_shared<Graph>(std::move(graph)), specs, environment_));
+    ASSIGN_OR_RETURN(program_,
+                     Program::Plan(std::make_shared<Graph>(std::move(graph)), specs, environment_));
 
     ASSIGN_OR_RETURN(const Tensors outputs, RunOnce());
-    std::ofstream(folder / "tensord.out", std::ios::binary).write(outputs[0].data<char>(), outputs[0].bytes());
+    std::ofstream(folder / "tensord.out", std::ios::binary)
+        .write(outputs[0].data<char>(), outputs[0].bytes());
     return "ok";
   }
 

@@ -35,7 +35,8 @@ class Echo final : public grpc::ServerGenericBidiReactor {
 };
 
 class EchoService final : public grpc::CallbackGenericService {
-  grpc::ServerGenericBidiReactor* CreateReactor(grpc::GenericCallbackServerContext* context) override {
+  grpc::ServerGenericBidiReactor* CreateReactor(
+      grpc::GenericCallbackServerContext* context) override {
     return new Echo(context->method() != kSessionMethod);
   }
 };

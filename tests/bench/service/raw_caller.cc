@@ -52,7 +52,8 @@ int64_t RawCaller::Execute(const ByteBuffer& request) const {
   int64_t bytes = 0;
   // Like any client, it has the whole result before it lets go of a part.
   std::vector<ByteBuffer> replies;
-  while (reader->Read(&replies.emplace_back())) bytes += static_cast<int64_t>(replies.back().Length());
+  while (reader->Read(&replies.emplace_back()))
+    bytes += static_cast<int64_t>(replies.back().Length());
   Check(reader->Finish());
   return bytes;
 }

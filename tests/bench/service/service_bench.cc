@@ -46,7 +46,9 @@ double Time(int repeats, const std::function<void()>& action) {
   return Quantile(seconds, 0.5);
 }
 
-bool Selected(const std::string& name) { return absl::StrContains(name, absl::GetFlag(FLAGS_only)); }
+bool Selected(const std::string& name) {
+  return absl::StrContains(name, absl::GetFlag(FLAGS_only));
+}
 
 // Each function runs one round and returns its figure. The first round warms up.
 void Compare(const std::string& name, const std::function<double()>& ours,
@@ -104,7 +106,9 @@ class ServiceBench {
     const auto p99 = [&](const RawCaller& caller) {
       return Quantile(caller.ExecuteConcurrently(small_, kCallers, kCalls), 0.99);
     };
-    Compare("64 callers, time per call", [&] { return per_call(tensord_); }, [&] { return per_call(echo_); });
+    Compare(
+        "64 callers, time per call", [&] { return per_call(tensord_); },
+        [&] { return per_call(echo_); });
     Compare("64 callers, p99", [&] { return p99(tensord_); }, [&] { return p99(echo_); });
   }
 
@@ -116,7 +120,8 @@ class ServiceBench {
       const client::PreparedId negate = session.Prepare(Computation::Kernel("Neg"), {"x"});
       session.Sync().value();
       const double start = Now();
-      for (int i = 0; i < kKernels; ++i) session.Release(std::exchange(id, session.Run(negate, {id})));
+      for (int i = 0; i < kKernels; ++i)
+        session.Release(std::exchange(id, session.Run(negate, {id})));
       if (session.Read(id).value().data<float>()[0] != 1) std::abort();
       return (Now() - start) / kKernels;
     };
@@ -133,8 +138,9 @@ class ServiceBench {
       client::Session session = client_.OpenSession().value();
       if (session.Read(session.Put(tensor)).value().bytes() != tensor.bytes()) std::abort();
     };
-    Compare(name, [&] { return Time(1, ours); },
-            [&] { return Time(1, [&] { echo_.EchoChunks(chunk, 1024); }); });
+    Compare(
+        name, [&] { return Time(1, ours); },
+        [&] { return Time(1, [&] { echo_.EchoChunks(chunk, 1024); }); });
   }
 
   // The echo is timed under the same load, which takes the cores from it too.
@@ -151,7 +157,9 @@ class ServiceBench {
       const auto p99 = [&](const RawCaller& caller) {
         return Quantile(caller.ExecuteConcurrently(request, 1, 200), 0.99);
       };
-      Compare(name + ", " + FormatBytes(bytes), [&] { return p99(tensord_); }, [&] { return p99(echo_); });
+      Compare(
+          name + ", " + FormatBytes(bytes), [&] { return p99(tensord_); },
+          [&] { return p99(echo_); });
     }
   }
 
@@ -173,7 +181,8 @@ class ServiceBench {
   void RunEndlessKernel(std::stop_token stop) const {
     const absl::Status status =
         client_
-            .Run("Conv2D", {{"x", Filled({1, 2000, 2000, 1})}, {"filter", Filled({999, 999, 1, 1})}},
+            .Run("Conv2D",
+                 {{"x", Filled({1, 2000, 2000, 1})}, {"filter", Filled({999, 999, 1, 1})}},
                  {{"strides", 1}, {"pad", "same"}}, {.stop = std::move(stop)})
             .status();
     if (!absl::IsCancelled(status)) std::abort();
@@ -181,7 +190,8 @@ class ServiceBench {
 
   const RawCaller tensord_{absl::GetFlag(FLAGS_tensord)};
   const RawCaller echo_{absl::GetFlag(FLAGS_echo)};
-  const client::Client client_ = client::Client::Create({.address = absl::GetFlag(FLAGS_tensord)}).value();
+  const client::Client client_ =
+      client::Client::Create({.address = absl::GetFlag(FLAGS_tensord)}).value();
   const grpc::ByteBuffer small_ = LogRequest(64);
 };
 

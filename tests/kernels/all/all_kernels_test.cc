@@ -1,4 +1,5 @@
-// What holds for every kernel in the registry. BROKEN_CALLS sets the number of broken calls for each.
+// What holds for every kernel in the registry. BROKEN_CALLS sets the number of broken calls for
+// each.
 
 #include <chrono>
 #include <cstdlib>
@@ -101,9 +102,9 @@ TEST_P(EveryKernelTest, OnlyValuesThatAreSaidToMatterDecideTheOutcome) {
     NamedArguments arguments = Example();
     for (auto& [name, tensor] : arguments.inputs) {
       for (const Input& input : kernel().inputs) {
-        const bool matters =
-            input.values_matter == ValuesMatter::kAlways ||
-            (input.values_matter == ValuesMatter::kForIntegers && !kFloats.contains(tensor.dtype()));
+        const bool matters = input.values_matter == ValuesMatter::kAlways ||
+                             (input.values_matter == ValuesMatter::kForIntegers &&
+                              !kFloats.contains(tensor.dtype()));
         const bool declares_it =
             name == input.name || (input.arity == Arity::kList && name.starts_with(input.name));
         if (declares_it && !matters) tensor = breaker.BreakValues(tensor);

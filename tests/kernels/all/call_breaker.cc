@@ -106,21 +106,30 @@ AttrValue CallBreaker::NewValue(const Attr& attr, AttrType type) {
     return list;
   };
   switch (type) {
-    case AttrType::kBool: return Below(2) == 0;
-    case AttrType::kInt: return Integer();
+    case AttrType::kBool:
+      return Below(2) == 0;
+    case AttrType::kInt:
+      return Integer();
     case AttrType::kFloat:
-    case AttrType::kScalar: return Number();
-    case AttrType::kString: return attr.choices.empty() ? Pick(kTexts) : std::string(Pick(attr.choices));
-    case AttrType::kDType: return std::string(DTypeName(Pick(kAllDTypes)));
-    case AttrType::kInts: return Below(3) == 0 ? AttrValue(Integer()) : list_of(AttrType::kInt, Below(6));
-    case AttrType::kFloats: return list_of(AttrType::kFloat, Below(5));
-    case AttrType::kStrings: return list_of(AttrType::kString, Below(4));
+    case AttrType::kScalar:
+      return Number();
+    case AttrType::kString:
+      return attr.choices.empty() ? Pick(kTexts) : std::string(Pick(attr.choices));
+    case AttrType::kDType:
+      return std::string(DTypeName(Pick(kAllDTypes)));
+    case AttrType::kInts:
+      return Below(3) == 0 ? AttrValue(Integer()) : list_of(AttrType::kInt, Below(6));
+    case AttrType::kFloats:
+      return list_of(AttrType::kFloat, Below(5));
+    case AttrType::kStrings:
+      return list_of(AttrType::kString, Below(4));
     case AttrType::kIntPairs: {
       AttrValue::List pairs(Below(6));
       for (AttrValue& pair : pairs) pair = list_of(AttrType::kInt, 2);
       return pairs;
     }
-    case AttrType::kPadding: break;
+    case AttrType::kPadding:
+      break;
   }
   return NewValue(attr, Pick(std::array{AttrType::kString, AttrType::kInt, AttrType::kIntPairs}));
 }

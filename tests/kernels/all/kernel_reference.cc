@@ -20,7 +20,9 @@ Generated from the kernels' declarations by `cmake --build build --target update
 `tensorctl run NAME`, each in quotes.
 )";
 
-std::string Cell(std::string_view text) { return absl::StrReplaceAll(ToAbsl(text), {{"|", "\\|"}}); }
+std::string Cell(std::string_view text) {
+  return absl::StrReplaceAll(ToAbsl(text), {{"|", "\\|"}});
+}
 
 std::string Types(DTypeSet dtypes) {
   const std::string listed = dtypes.ToString();
@@ -44,14 +46,18 @@ std::string Row(const Input& input) {
 std::string Row(const Attr& attr) {
   std::string type(AttrTypeName(attr.type));
   if (!attr.choices.empty()) {
-    const auto code = [](std::string* out, std::string_view text) { absl::StrAppendFormat(out, "`%s`", text); };
+    const auto code = [](std::string* out, std::string_view text) {
+      absl::StrAppendFormat(out, "`%s`", text);
+    };
     absl::StrAppend(&type, ": ", absl::StrJoin(attr.choices, ", ", code));
   }
   std::string fallback;
   if (attr.default_value) {
-    fallback = attr.default_value->is_null() ? "optional" : "`" + attr.default_value->ToString() + "`";
+    fallback =
+        attr.default_value->is_null() ? "optional" : "`" + attr.default_value->ToString() + "`";
   }
-  return absl::StrFormat("| `%s` | %s | %s | %s |\n", attr.name, type, Cell(fallback), Cell(attr.doc));
+  return absl::StrFormat("| `%s` | %s | %s | %s |\n", attr.name, type, Cell(fallback),
+                         Cell(attr.doc));
 }
 
 void Print(const Kernel& kernel) {
@@ -61,7 +67,8 @@ void Print(const Kernel& kernel) {
   for (const Attr& attr : kernel.attrs) std::cout << Row(attr);
   std::vector<std::string> outputs;
   outputs.reserve(kernel.outputs.size());
-  for (const Output& output : kernel.outputs) outputs.push_back(absl::StrFormat("`%s`", output.name));
+  for (const Output& output : kernel.outputs)
+    outputs.push_back(absl::StrFormat("`%s`", output.name));
   std::cout << "\nGives " << (outputs.empty() ? "`0`, `1` and so on" : absl::StrJoin(outputs, ", "))
             << (kernel.data_dependent_shape ? ", in sizes that depend on the data" : "")
             << ". Example: `" << kernel.example << "`\n";

@@ -23,6 +23,7 @@ TEST(LayoutTest, ChangesShapes) {
       {"empty", "Reshape", "x=float32[0,3]:[] shape=[-1,5]", {"float32[0,5]:[]"}},
       {"negative axis", "ExpandDims", "input=[1,2] dim=-1", {"[[1],[2]]"}},
       {"both grow", "BroadcastArgs", "s0=int32:[2,1] s1=int64:[4,1,3]", {"int64:[4,2,3]"}},
+      {"unknown size", "BroadcastArgs", "s0=int32:[6,-1] s1=int32:[1]", {"int32:[6,-1]"}},
       {"size 0", "BroadcastArgs", "s0=int32:[0] s1=int32:[1]", {"int32:[0]"}},
   });
 }
@@ -179,8 +180,7 @@ TEST(LayoutTest, RefusesBadArguments) {
       {"unknown beside 0", "Reshape", "x=float32[0]:[] shape=[-1,0]", "both -1 and 0"},
       {"empty but huge", "Reshape", "x=float32[0]:[] shape=[0,4611686018427387904]", "overflows"},
       {"axis", "ExpandDims", "input=[1] dim=2", "dim"},
-      {"no match", "BroadcastArgs", "s0=int32:[2] s1=int32:[3]", "[2]"},
-      {"negative size", "BroadcastArgs", "s0=int32:[-2] s1=int32:[1]", "s0"},
+      {"no match", "BroadcastArgs", "s0=int32:[2] s1=int32:[3]", "sizes 2 and 3"},
       {"past the end", "Slice", "x=[1,2] begin=1 size=9223372036854775807", "passes the end"},
       {"negative begin", "Slice", "x=[1,2] begin=-1", "begin"},
       {"too many", "Slice", "x=[1,2] begin=[0,0]", "one entry per axis"},

@@ -34,6 +34,7 @@ TEST(SelectionTest, GivesKnownResults) {
        "x=[-inf,-inf,5,-inf,-inf] k=3",
        {"[5,-inf,-inf]", "int32:[2,0,1]"}},
       {"NaN is the largest", "TopK", "x=[1,NaN,inf] k=2", {"[NaN,inf]", "int32:[1,2]"}},
+      {"unsorted", "TopK", "x=[4,1,5,6] k=3 sorted=false", {"[4,5,6]", "int32:[0,2,3]"}},
       {"zeros tie and keep their signs", "TopK", "x=[-0.0,0] k=2", {"[-0.0,0]", "int32:[0,1]"}},
       {"k is 1 by default", "TopK", "x=uint8:[3,200]", {"uint8:[200]", "int32:[1]"}},
       {"k of 0", "TopK", "x=[[1,2]] k=0", {"float32[1,0]:[]", "int32[1,0]:[]"}},

@@ -23,7 +23,8 @@ struct Caller {
   void Ask(int64_t mebibytes) {
     const Admission::Request request{account.get(), mebibytes * kMiB, &cancellation};
     answer = admission.TryNow(request);
-    if (!answer) admission.Enqueue(request, [this](absl::Status status) { answer = std::move(status); });
+    if (!answer)
+      admission.Enqueue(request, [this](absl::Status status) { answer = std::move(status); });
   }
   bool admitted() const { return answer && answer->ok(); }
   bool waiting() const { return !answer; }
@@ -39,7 +40,8 @@ class AdmissionTest : public ::testing::Test {
  protected:
   void TearDown() override { EXPECT_EQ(admission_.waiting(), 0); }
 
-  Admission admission_{{.memory_limit = 100 * kMiB, .max_waiting = 2, .timeout = std::chrono::hours(1)}};
+  Admission admission_{
+      {.memory_limit = 100 * kMiB, .max_waiting = 2, .timeout = std::chrono::hours(1)}};
   Caller a_{admission_}, b_{admission_}, c_{admission_}, d_{admission_};
 };
 
