@@ -26,7 +26,7 @@ constexpr int64_t kLargeContentBytes = 2048;
 constexpr int64_t kGrowth = 4;
 constexpr int64_t kFirstArrayBytes = 48;
 constexpr int64_t kStringBytes = 96;
-constexpr int64_t kMapNodeBytes = 96;
+constexpr int64_t kMapNodeBytes = 160;
 constexpr int64_t kUnknownFieldBytes = 96;
 
 // A splice, and the two pieces that it adds to the parser's input.

@@ -162,6 +162,7 @@ absl::StatusOr<std::string> Connection::Exchange(
   const std::unique_ptr<grpc::ClientReader<grpc::ByteBuffer>> reader(
       grpc::internal::ClientReaderFactory<grpc::ByteBuffer>::Create(channel_.get(), rpc,
                                                                     &attempt.context(), request));
+  if (channel_->GetState(/*try_to_connect=*/false) == GRPC_CHANNEL_READY) ever_reached_ = true;
   call.Report({.sending = true, .bytes = bytes, .total_bytes = bytes});
 
   absl::Status taken;

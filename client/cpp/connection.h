@@ -64,7 +64,7 @@ class Connection {
   const std::shared_ptr<grpc::Channel> channel_;
   const std::string authorization_;
   const int max_attempts_;
-  std::atomic<bool> ever_reached_ = false;
+  mutable std::atomic<bool> ever_reached_ = false;
   std::atomic<int64_t> max_request_bytes_ = 0;
 };
 

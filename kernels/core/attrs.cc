@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/convert.h"
@@ -123,7 +124,9 @@ class Checker {
   absl::Status Float(AttrValue& value) const {
     const std::optional<double> number = AsFloat(value);
     if (!number) return WrongType();
-    value.value = *number;
+    const std::optional<int64_t> integer = AsInt(value);
+    const bool is_negative_zero = *number == 0 && std::signbit(*number);
+    value = integer && !is_negative_zero ? AttrValue(*integer) : AttrValue(*number);
     return absl::OkStatus();
   }
 
@@ -220,7 +223,7 @@ absl::StatusOr<Attrs> Attrs::Make(std::span<const Attr> declared, AttrMap given)
 
 bool Attrs::Bool(std::string_view name) const { return std::get<bool>(Value(name).value); }
 int64_t Attrs::Int(std::string_view name) const { return std::get<int64_t>(Value(name).value); }
-double Attrs::Float(std::string_view name) const { return std::get<double>(Value(name).value); }
+double Attrs::Float(std::string_view name) const { return *AsFloat(Value(name)); }
 
 const std::string& Attrs::String(std::string_view name) const {
   return std::get<std::string>(Value(name).value);
@@ -230,7 +233,9 @@ DType Attrs::Type(std::string_view name) const { return *ParseDType(String(name)
 Dims Attrs::Ints(std::string_view name) const { return Collect<int64_t, Dims>(Value(name)); }
 
 std::vector<double> Attrs::Floats(std::string_view name) const {
-  return Collect<double, std::vector<double>>(Value(name));
+  std::vector<double> numbers;
+  for (const AttrValue& item : Items(Value(name))) numbers.push_back(*AsFloat(item));
+  return numbers;
 }
 
 std::vector<std::string> Attrs::Strings(std::string_view name) const {

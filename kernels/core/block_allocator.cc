@@ -21,6 +21,9 @@ constexpr int64_t kHugePageBytes = 2 << 20;
 // Bounds the search for a block of the right size.
 constexpr size_t kMaxCachedBlocks = 512;
 
+// Poisoning cannot be cancelled, so tests of cancellation must not wait long for it.
+constexpr int64_t kMaxPoisonedBytes = 8 << 20;
+
 std::atomic<bool> poison_blocks = false;
 
 constexpr int64_t RoundUp(int64_t bytes, int64_t step) { return (bytes + step - 1) / step * step; }
@@ -137,7 +140,7 @@ int64_t BlockBytes(int64_t bytes) {
 std::byte* AllocateBlock(int64_t bytes) {
   std::byte* const block = bytes < kMinMappedBytes ? AllocateSmall(bytes) : AllocateMapped(bytes);
   if (block != nullptr && poison_blocks.load(std::memory_order_relaxed)) {
-    std::memset(block, 0xFF, bytes);  // NaN as a float, -1 as an integer.
+    std::memset(block, 0xFF, std::min(bytes, kMaxPoisonedBytes));  // NaN, or the integer -1.
   }
   return block;
 }

@@ -110,9 +110,14 @@ struct Pow {
     return hn::AllTrue(d, is_square) ? square
                                      : hn::IfThenElse(is_square, square, math::Pow(d, a, b));
   }
-  template <FloatTag D>
+  template <Float32Tag D>
   static Mask<D> IsRare(D, Vec<D> a, Vec<D> b) {
     return hn::Not(hn::IsFinite(hn::Add(a, b)));
+  }
+  // SLEEF's overflows a little too early.
+  template <Float64Tag D>
+  static Mask<D> IsDoubtful(D, Vec<D> y) {
+    return hn::Not(hn::IsFinite(y));
   }
 };
 

@@ -154,6 +154,10 @@ class LoopOf<Def, T, std::index_sequence<I...>> {
       const Mask<D> rare = Def::IsRare(D(), Load<I>(x + offset)...);
       if (HWY_UNLIKELY(!hn::AllFalse(D(), rare))) y = RedoLanes(rare, y, (x + offset)...);
     }
+    if constexpr (requires { Def::IsDoubtful(D(), y); }) {
+      const Mask<D> doubtful = Def::IsDoubtful(D(), y);
+      if (HWY_UNLIKELY(!hn::AllFalse(D(), doubtful))) y = RedoLanes(doubtful, y, (x + offset)...);
+    }
     return y;
   }
 

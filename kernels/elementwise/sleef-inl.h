@@ -13,18 +13,19 @@
 
 #include "kernels/elementwise/primitives-inl.h"
 
-// The symbols of SLEEF's function `name`, within `ulp` tenths of a ULP, for this target.
+// The symbols of SLEEF's function `name`, within `ulp` tenths of a ULP, for this target. Only in
+// the "finz" versions does a lane's result not depend on the other lanes.
 #undef TENSORD_SLEEF_F32
 #undef TENSORD_SLEEF_F64
 #if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3
-#define TENSORD_SLEEF_F32(name, ulp) Sleef_##name##f16_u##ulp##avx512f
-#define TENSORD_SLEEF_F64(name, ulp) Sleef_##name##d8_u##ulp##avx512f
+#define TENSORD_SLEEF_F32(name, ulp) Sleef_finz_##name##f16_u##ulp##avx512f
+#define TENSORD_SLEEF_F64(name, ulp) Sleef_finz_##name##d8_u##ulp##avx512f
 #elif HWY_TARGET == HWY_AVX2
-#define TENSORD_SLEEF_F32(name, ulp) Sleef_##name##f8_u##ulp##avx2
-#define TENSORD_SLEEF_F64(name, ulp) Sleef_##name##d4_u##ulp##avx2
+#define TENSORD_SLEEF_F32(name, ulp) Sleef_finz_##name##f8_u##ulp##avx2
+#define TENSORD_SLEEF_F64(name, ulp) Sleef_finz_##name##d4_u##ulp##avx2
 #elif HWY_ARCH_ARM_A64 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128
-#define TENSORD_SLEEF_F32(name, ulp) Sleef_##name##f4_u##ulp##advsimd
-#define TENSORD_SLEEF_F64(name, ulp) Sleef_##name##d2_u##ulp##advsimd
+#define TENSORD_SLEEF_F32(name, ulp) Sleef_finz_##name##f4_u##ulp##advsimd
+#define TENSORD_SLEEF_F64(name, ulp) Sleef_finz_##name##d2_u##ulp##advsimd
 #endif
 
 // Defines Name(d, vectors...). A target without SLEEF runs no vector code, and only needs the name.

@@ -2,6 +2,7 @@
 
 #include <hwy/contrib/sort/vqsort.h>
 
+#include <functional>
 #include <utility>
 
 #include "kernels/core/status_macros.h"
@@ -28,12 +29,13 @@ void Select(std::span<R> ranks, int64_t count) {
   }
 }
 
-template <class R>
-void LibrarySort(std::span<R> ranks) {
-  using Key = std::conditional_t<sizeof(R) == 8, uint64_t, hwy::uint128_t>;
+void LibrarySort(std::span<uint64_t> ranks) {
   thread_local const hwy::Sorter sorter;
-  sorter(reinterpret_cast<Key*>(ranks.data()), ranks.size(), hwy::SortDescending());
+  sorter(ranks.data(), ranks.size(), hwy::SortDescending());
 }
+
+// Highway's sort of keys this wide aborts on the baseline target.
+void LibrarySort(std::span<__uint128_t> ranks) { std::ranges::sort(ranks, std::greater()); }
 
 // Moves the upper half of the range of values to the front, and returns its size. Halving the range
 // bounds the depth of the recursion by the bits of a rank, whatever the data.

@@ -34,6 +34,23 @@ def _message_class(descriptor):
     return message_factory.MessageFactory(_pool()).GetPrototype(descriptor)
 
 
+def _build(descriptor, fields):
+    """Protobuf 3.21's own constructors take no dicts as the values of a map."""
+
+    def convert(field, value):
+        kind = field.message_type
+        if kind is None:
+            return value
+        if kind.GetOptions().map_entry:
+            return {key: convert(kind.fields_by_name["value"], item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [convert(field, item) for item in value]
+        return _build(kind, value)
+
+    known = descriptor.fields_by_name
+    return _message_class(descriptor)(**{k: convert(known[k], v) for k, v in fields.items()})
+
+
 def methods(service):
     return _pool().FindServiceByName(service).methods_by_name
 
@@ -42,7 +59,7 @@ def serialize(service, name, request):
     """The bytes of a method's request, which is a dict of fields or those bytes already."""
     if isinstance(request, bytes):
         return request
-    return _message_class(methods(service)[name].input_type)(**request).SerializeToString()
+    return _build(methods(service)[name].input_type, request).SerializeToString()
 
 
 def tensor(values):

@@ -18,7 +18,8 @@ def grpcurl():
 
 def values(result):
     assert result.returncode == 0, result.stderr
-    return json.loads(result.stdout)["tensor"]["floatVal"]
+    tensor = json.loads(result.stdout)["tensor"]
+    return tensor.get("float_val") or tensor["floatVal"]  # grpcurl's versions differ.
 
 
 def test_the_services_are_listed_and_described(grpcurl, server):

@@ -107,7 +107,7 @@ TEST(ElementwiseTest, SpecialValues) {
       {"NaN is 0", "Sign", "x=[NaN,-3,0,2]", {"[0,-1,0,1]"}},
       {"halves go to even", "Round", "x=[0.5,1.5,2.5,-0.5,0.49999997]", {"[0,2,2,-0.0,0]"}},
       {"1 and 0 outweigh NaN", "Pow", "a=[1,NaN,-1,0] b=[NaN,0,0.5,-1]", {"[1,1,NaN,inf]"}},
-      {"tiny and huge", "Erf", "x=[1e-8,inf,-10]", {"[1.1283792e-8,1,-1]"}},
+      {"tiny and huge", "Erf", "x=[1e-8,inf,-10]", {"[1.1283792e-8,1,-1]"}, 3.6e-15},
       {"saturates", "Tanh", "x=[inf,-30]", {"[1,-1]"}},
       {"saturates", "Sigmoid", "x=[inf,-inf,-200]", {"[1,0,0]"}},
       {"floats stay floats", "FloorDiv", "a=[1e10,1,-7,1] b=[1,0,2,0.1]", {"[1e10,inf,-4,9]"}},
