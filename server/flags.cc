@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <limits>
+#include <map>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -70,6 +72,19 @@ absl::Status ReadEnvironment() {
   return absl::OkStatus();
 }
 
+// Abseil's own --help would exit with a failure.
+[[noreturn]] void PrintHelpAndExit() {
+  absl::PrintF("tensord %s\n", absl::ProgramUsageMessage());
+  std::map<absl::string_view, const absl::CommandLineFlag*> ours;
+  for (const auto& [name, flag] : absl::GetAllFlags()) {
+    if (IsOurs(flag->Filename())) ours.emplace(name, flag);
+  }
+  for (const auto& [name, flag] : ours) {
+    absl::PrintF("\n  --%s=%s\n      %s\n", name, flag->DefaultValue(), flag->Help());
+  }
+  std::exit(EXIT_SUCCESS);
+}
+
 absl::Status CheckRange(std::string_view flag, int64_t value, int64_t min, int64_t max) {
   if (value >= min && value <= max) return absl::OkStatus();
   return InvalidArgument("--%s must be from %d to %d, got %d", flag, min, max, value);
@@ -135,6 +150,9 @@ absl::StatusOr<Options> ParseFlags(int argc, char** argv) {
   };
   absl::SetFlagsUsageConfig(usage);
 
+  for (const std::string_view argument : std::span(argv, argc)) {
+    if (argument == "--help" || argument == "-h") PrintHelpAndExit();
+  }
   RETURN_IF_ERROR(ReadEnvironment());
   const std::vector<char*> rest = absl::ParseCommandLine(argc, argv);
   if (rest.size() > 1) {

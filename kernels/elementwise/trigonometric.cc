@@ -51,9 +51,15 @@ struct Cos : Periodic {
 
 struct Tan {
   static constexpr OpInfo kInfo = {
-      .name = "Tan", .doc = "Tangent.", .max_ulp = 4, .nanoseconds = 0.8};
+      .name = "Tan", .doc = "Tangent.", .max_ulp = 4, .nanoseconds = 2};
   static double Scalar(double x) { return std::tan(x); }
-  template <class D>
+  // TensorFlow.js's tests expect the nearest float32 even near a pole.
+  template <Float32Tag D>
+  static Vec<D> Vector(D d, Vec<D> x) {
+    const hn::Repartition<double, D> wide;
+    return Narrow(d, sleef::Tan(wide, WidenLower(d, x)), sleef::Tan(wide, WidenUpper(d, x)));
+  }
+  template <Float64Tag D>
   static Vec<D> Vector(D d, Vec<D> x) {
     return sleef::Tan(d, x);
   }

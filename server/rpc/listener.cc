@@ -57,6 +57,12 @@ void ConfigureTransport(const Limits& limits, grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
 
+  // The probe speeds up large uploads by widening every stream's window, so it also lets calls that
+  // wait on a shared connection send megabytes each before they are admitted.
+  constexpr int64_t kMinMemoryForProbe = int64_t{2} << 30;
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_BDP_PROBE,
+                             limits.memory_limit >= kMinMemoryForProbe ? 1 : 0);
+
   // A compressed request would be inflated before any limit applies.
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_GZIP, false);
   builder.SetCompressionAlgorithmSupportStatus(GRPC_COMPRESS_DEFLATE, false);

@@ -43,9 +43,11 @@ def _build(descriptor, fields):
             return value
         if kind.GetOptions().map_entry:
             return {key: convert(kind.fields_by_name["value"], item) for key, item in value.items()}
-        if isinstance(value, list):
+        if isinstance(value, list | tuple):
             return [convert(field, item) for item in value]
-        return _build(kind, value)
+        if isinstance(value, dict):
+            return _build(kind, value)
+        return _message_class(kind).FromString(value.SerializeToString())  # From another pool.
 
     known = descriptor.fields_by_name
     return _message_class(descriptor)(**{k: convert(known[k], v) for k, v in fields.items()})

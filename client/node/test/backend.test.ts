@@ -80,12 +80,15 @@ describe('the backend', () => {
 
   it('stays right and small across more signatures than it remembers', async () => {
     const before = await serverBytes();
+    let nearlyFull = 0;
     for (let value = 0; value < 9000; value++) {
+      if (value === 7000) nearlyFull = (await serverBytes()) - before;
       const sum = tf.tidy(() => tf.fill([], value).add(tf.fill([], value)));
       if (value % 500 === 0) assert.equal(sum.arraySync(), 2 * value);
       sum.dispose();
     }
-    assert.ok((await serverBytes()) - before < 4 << 20);
+    const kept = (await serverBytes()) - before;
+    assert.ok(kept < nearlyFull / 2, `the server keeps ${kept} bytes, and had ${nearlyFull}`);
   });
 
   for (const length of [4, 100_000, 1_000_000]) {

@@ -8,7 +8,11 @@ import type { SpecResult } from './support/run-tfjs-suite';
 import { startServer, temporaryDir } from './support/server';
 
 /** The specs that fail, each with its reason. */
-const EXCLUDED: Record<string, string> = {};
+const EXCLUDED: Record<string, string> = {
+  'conv2dTranspose input=8x8x8,output=4x4x8,f=8,s=1,inDepth=8,p=same vec4':
+    'No convolution with stride 1 makes 8×8 from 4×4. The CPU backend reads part of the input ' +
+    'with the wrong geometry; the server refuses the shapes.',
+};
 
 const REQUIRED_PASSES = 4224;
 

@@ -104,11 +104,13 @@ export class TensordBackend extends KernelBackend {
   }
 
   override readSync(dataId: DataId): BackendValues {
-    return this.storages.get(dataId).readSync(this.connection).data as BackendValues;
+    const storage = this.storages.get(dataId);
+    return storage.toValues(storage.readSync(this.connection));
   }
 
   override async read(dataId: DataId): Promise<BackendValues> {
-    return (await this.storages.get(dataId).read(this.connection)).data as BackendValues;
+    const storage = this.storages.get(dataId);
+    return storage.toValues(await storage.read(this.connection));
   }
 
   override incRef(dataId: DataId): void {

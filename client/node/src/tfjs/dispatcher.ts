@@ -3,8 +3,9 @@ import { decodeSpec } from '../codec';
 import type * as pb from '../protocol';
 import type { TensorSpec } from '../tensor';
 import { type KernelCall, signatureOf } from './call';
-import { explainRefusal, translateAttrs } from './compatibility';
+import { translateAttrs } from './compatibility';
 import type { Connection } from './connection';
+import { explainRefusal } from './refusals';
 
 /** Past this many signatures, all are forgotten and learnt again. */
 const MAX_SIGNATURES = 8192;

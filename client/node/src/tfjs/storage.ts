@@ -32,6 +32,8 @@ export class Storage {
   private views: View[] = [];
   private setbacks: number;
   private held?: Tensor;
+  /** The positions of strings that were never set. Kernels see them as empty. */
+  private unset: number[] = [];
 
   private constructor(private connection: Connection) {
     this.setbacks = connection.setbacks;
@@ -46,6 +48,9 @@ export class Storage {
   ): Storage {
     const storage = new Storage(connection);
     const tensor = { dtype, shape: [...shape], data: normalize(values, dtype) } as Tensor;
+    if (dtype === 'string') {
+      storage.unset = Array.from(values as unknown[]).flatMap((item, i) => (item ? [] : [i]));
+    }
     if (byteLength(tensor) <= HELD_BYTES) storage.held = copy(tensor);
     else storage.views.push({ dtype, shape: tensor.shape, id: connection.upload(tensor, false) });
     return storage;
@@ -94,6 +99,12 @@ export class Storage {
   async read(connection: Connection): Promise<Tensor> {
     this.prepareRead(connection);
     return this.held ? copy(this.held) : this.hold(await connection.read(this.views[0].id));
+  }
+
+  /** What a read gave, as TensorFlow.js wrote it. */
+  toValues({ data }: Tensor): BackendValues {
+    for (const position of this.unset) Reflect.deleteProperty(data, position);
+    return data as BackendValues;
   }
 
   /** Frees the data on the server. */
