@@ -6,6 +6,7 @@ import signal
 
 import pytest
 
+import tensord
 from tests.support import certificates, programs
 
 
@@ -31,6 +32,13 @@ def _start(request, tmp_path_factory, *flags, env=None):
     request.addfinalizer(lambda: _stop(server))
     assert server.address
     return server
+
+
+@pytest.fixture(scope="session")
+def client(server):
+    """The Python client, connected to `server`."""
+    with tensord.Client(server.address, timeout=programs.TIMEOUT) as connected:
+        yield connected
 
 
 @pytest.fixture(scope="session")

@@ -13,6 +13,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN_DIR = Path(os.environ.get("TENSORD_BIN_DIR", ROOT / "build" / "bin")).resolve()
+CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "tensord"
 
 # For anything that should happen at once, on a slow and busy machine.
 TIMEOUT = 60
@@ -34,8 +35,7 @@ def free_port():
 
 def find_tool(name):
     """The path of a program that `scripts/test` installs. Skips the test if there is none."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache"))
-    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", str(cache / "tensord/tools/bin")])
+    path = os.pathsep.join([os.environ["PATH"], "/usr/sbin", str(CACHE / "tools/bin")])
     return shutil.which(name, path=path) or pytest.skip(f"needs {name}")
 
 

@@ -2,7 +2,7 @@
 // JavaScript arrays to JavaScript arrays, in interleaved rounds. Prints one JSON object a line, and
 // fails if the results differ.
 //
-//   npm run --silent bench -- [--rounds=5] [--workers=N] [--only=REGEX] [--peers=wasm,cpu]
+//   node build/bench/models.js [--rounds=5] [--workers=N] [--only=REGEX] [--peers=wasm,cpu]
 
 import { parseArgs } from 'node:util';
 import * as tf from '@tensorflow/tfjs';
@@ -12,6 +12,7 @@ import { relativeError, TOLERANCE, type Values } from '../test/support/compare';
 import { infer, inputFor, load, MAIN_MODELS } from '../test/support/published';
 import { startServer } from '../test/support/server';
 import { examples, smallNetwork, toTensors } from '../test/support/training';
+import { median } from './statistics';
 
 /** In a round, and to warm up, each backend repeats the work for this long, and at least once. */
 const ROUND_MS = 250;
@@ -54,11 +55,6 @@ const WORKLOADS: Workload[] = [
     },
   },
 ];
-
-function median(values: number[]): number {
-  const sorted = values.toSorted((a, b) => a - b);
-  return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2;
-}
 
 /** The median time of a run, in milliseconds. */
 async function repeatFor(durationMs: number, run: () => Promise<unknown>): Promise<number> {

@@ -1,0 +1,192 @@
+"""The blocking client."""
+
+import time
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
+
+import grpc
+
+from tensord import errors, wire
+from tensord.arrays import Array, is_plain
+from tensord.calls import Call, graph_call, kernel_call, kernel_result
+from tensord.codec import Collector
+from tensord.connection import Attempts, Connection, Tls, path_of
+from tensord.graph import Graph
+from tensord.session import Session
+from tensord.stream import Stream
+from tensord.v1 import compute_pb2 as pb
+
+T = TypeVar("T")
+
+_SESSION_BATCH_BYTES = 1 << 20
+
+
+class Client:
+    """Calls a tensord server, or balances over the replicas behind a name. Thread-safe.
+
+    `address` is HOST:PORT, unix:PATH or ipv4:IP:PORT,IP:PORT; it defaults to $TENSORD_ADDRESS and
+    then to localhost:50051. `timeout` is in seconds, for each call that gives none, retries included.
+    """
+
+    def __init__(
+        self,
+        address: str | None = None,
+        *,
+        token: str | None = None,
+        tls: Tls | bool = False,
+        timeout: float | None = None,
+        max_attempts: int = 8,
+    ) -> None:
+        self._connection = Connection(address, token, tls, timeout, max_attempts)
+        self._channel = self._connection.open_channel(grpc)
+        self._kernels: dict[str, pb.KernelInfo] = {}
+        self._max_request_bytes = 0  # Unknown so far.
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._channel.close()
+
+    @property
+    def address(self) -> str:
+        return self._connection.address
+
+    def run(
+        self, kernel: str, /, *tensors: Any, timeout: float | None = None, **arguments: Any
+    ) -> Any:
+        """Returns an array, or a tuple of them from a kernel that can have several outputs.
+
+        Inputs go by name or in the kernel's order, and attributes by name.
+        """
+        attempts = Attempts(self._connection, timeout)
+        info = self.kernel(kernel, timeout=attempts.time_left)
+        outputs = self._execute(kernel_call(info, tensors, arguments), attempts)
+        return kernel_result(info, [array for _, array in outputs])
+
+    def run_graph(
+        self,
+        graph: Graph,
+        inputs: Mapping[str, Any] | None = None,
+        /,
+        *,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> dict[str, Array]:
+        """Inputs go by keyword, or in a dict if their names do not suit that."""
+        source = pb.Command.Call(graph=graph.proto)
+        call = graph_call(source, graph.proto.inputs, {**(inputs or {}), **named})
+        return dict(self._execute(call, Attempts(self._connection, timeout)))
+
+    def run_model(
+        self,
+        name: str,
+        inputs: Mapping[str, Any] | None = None,
+        /,
+        *,
+        timeout: float | None = None,
+        **named: Any,
+    ) -> dict[str, Array]:
+        """As `run_graph`, for a model that the server has loaded."""
+        attempts = Attempts(self._connection, timeout)
+        call = self._model_call(name, {**(inputs or {}), **named}, attempts.time_left)
+        return dict(self._execute(call, attempts))
+
+    def session(self, *, timeout: float | None = None) -> Session:
+        """`timeout` bounds each wait for the server, and not the session's life."""
+        timeout = self._connection.timeout if timeout is None else timeout
+        attempts = Attempts(self._connection, timeout)
+        self._request_limit(attempts)
+        return self._retry(attempts, lambda: self._open_session(timeout))
+
+    def kernel(self, name: str, *, timeout: float | None = None) -> pb.KernelInfo:
+        if name not in self._kernels:
+            if not name:
+                raise errors.InvalidArgumentError("kernel must be a kernel's name, but is empty")
+            request = pb.ListKernelsRequest(name=name)
+            response = self._query("ListKernels", request, pb.ListKernelsResponse, timeout)
+            self._kernels[name] = response.kernels[0]
+        return self._kernels[name]
+
+    def kernels(self, *, timeout: float | None = None) -> list[pb.KernelInfo]:
+        request = pb.ListKernelsRequest()
+        return list(self._query("ListKernels", request, pb.ListKernelsResponse, timeout).kernels)
+
+    def models(self, name: str = "", *, timeout: float | None = None) -> list[pb.ModelInfo]:
+        """All of them, or the one of that name."""
+        request = pb.ListModelsRequest(name=name)
+        return list(self._query("ListModels", request, pb.ListModelsResponse, timeout).models)
+
+    def server_info(self, *, timeout: float | None = None) -> pb.GetServerInfoResponse:
+        request = pb.GetServerInfoRequest()
+        info: pb.GetServerInfoResponse = self._query(
+            "GetServerInfo", request, pb.GetServerInfoResponse, timeout
+        )
+        return info
+
+    def _query(self, method: str, request: Any, response: Any, timeout: float | None) -> Any:
+        attempts = Attempts(self._connection, timeout)
+        call = self._channel.unary_unary(path_of(method))
+        encoded, metadata = request.SerializeToString(), self._connection.metadata()
+        answer = self._retry(attempts, lambda: call(encoded, attempts.time_left, metadata))
+        return response.FromString(answer)
+
+    def _retry(self, attempts: Attempts, attempt: Callable[[], T]) -> T:
+        while True:
+            try:
+                result = attempt()
+            except grpc.RpcError as failure:
+                time.sleep(attempts.delay_after(errors.from_rpc(failure, self.address)))
+            except errors.Error as error:
+                time.sleep(attempts.delay_after(error))
+            else:
+                self._connection.ever_reached = True
+                return result
+
+    def _request_limit(self, attempts: Attempts) -> int:
+        if not self._max_request_bytes:
+            self._max_request_bytes = self.server_info(timeout=attempts.time_left).max_request_bytes
+        return self._max_request_bytes
+
+    def _model_call(self, name: str, inputs: dict[str, Any], timeout: float | None = None) -> Call:
+        needs_dtypes = bool(name) and any(map(is_plain, inputs.values()))
+        declared = list(self.models(name, timeout=timeout)[0].inputs) if needs_dtypes else []
+        return graph_call(pb.Command.Call(model=name), declared, inputs)
+
+    def _execute(self, call: Call, attempts: Attempts) -> list[tuple[str, Array]]:
+        method, parts = call.request()
+        if wire.size(parts) > self._request_limit(attempts):
+            return self._retry(attempts, lambda: self._execute_in_session(call, attempts))
+        request = b"".join(parts)
+        return self._retry(attempts, lambda: self._execute_in_message(method, request, attempts))
+
+    def _execute_in_message(
+        self, method: str, request: bytes, attempts: Attempts
+    ) -> list[tuple[str, Array]]:
+        start = self._channel.unary_stream(path_of(method))
+        chunks = start(request, attempts.time_left, self._connection.metadata(len(request)))
+        collector = Collector()
+        try:
+            for chunk in chunks:
+                collector.add(memoryview(chunk))
+        finally:
+            chunks.cancel()  # Stops the server's work after a KeyboardInterrupt.
+        return collector.finish()
+
+    def _execute_in_session(self, call: Call, attempts: Attempts) -> list[tuple[str, Array]]:
+        with self._open_session(None, lifetime=attempts.time_left) as session:
+            return [(name, tensor.numpy()) for name, tensor in session._execute(call)]
+
+    def _open_session(self, timeout: float | None, lifetime: float | None = None) -> Session:
+        start = self._channel.stream_stream(path_of("Session"))
+        stream = Stream(
+            lambda requests: start(requests, lifetime, self._connection.metadata()),
+            self.address,
+            min(self._max_request_bytes, _SESSION_BATCH_BYTES),
+        )
+        session = Session(self, stream, timeout)
+        session.sync()
+        return session

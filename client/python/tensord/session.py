@@ -1,0 +1,209 @@
+"""Tensors that stay on the server."""
+
+import concurrent.futures
+import itertools
+import weakref
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import numpy.typing as npt
+
+from tensord import wire
+from tensord.arrays import DATA_TYPES, DTYPES, STRING, Array, DType, to_array
+from tensord.calls import Call, graph_call, kernel_call, kernel_result
+from tensord.codec import decode_shape, encode_shape, encode_tensor
+from tensord.errors import DeadlineExceededError, InvalidArgumentError
+from tensord.graph import Graph
+from tensord.operators import Operand, result_dtype
+from tensord.stream import Stream
+from tensord.v1 import compute_pb2 as pb
+
+if TYPE_CHECKING:
+    from tensord.client import Client
+
+# Ids lie this far apart, which leaves room for all the outputs that one call can have.
+_ID_STEP = 1 << 17
+
+# What a command takes besides its values.
+_COMMAND_BYTES = 256
+
+
+class Tensor(Operand):
+    """A tensor in a session. The server frees it once it is released or no longer referred to."""
+
+    def __init__(
+        self,
+        session: "Session",
+        id_: int,
+        dtype: DType | None = None,
+        shape: tuple[int, ...] | None = None,
+    ) -> None:
+        self.session = session
+        self._id = id_
+        self._dtype = dtype
+        self._shape = shape
+        self._finalizer = weakref.finalize(self, session._stream.release, id_)
+
+    @property
+    def dtype(self) -> DType:
+        """May wait for the server."""
+        return self._describe()[0] if self._dtype is None else self._dtype
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """May wait for the server."""
+        return self._describe()[1] if self._shape is None else self._shape
+
+    def numpy(self, timeout: float | None = None) -> Array:
+        """Waits for the values, and raises the error of whatever failed to compute them."""
+        array: Array = self.session._wait(self._start_read(), timeout)
+        return array
+
+    def release(self) -> None:
+        self._finalizer()
+
+    def __array__(self, dtype: npt.DTypeLike = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.numpy(), dtype)
+
+    def __repr__(self) -> str:
+        return f"<tensord.Tensor {self._id}>"
+
+    def _start_read(self) -> concurrent.futures.Future[Any]:
+        read = pb.Command.Read(id=self._id, encoding=pb.ENCODING_RAW)
+        return self.session._stream.ask(pb.Command(read=read))
+
+    def _describe(self) -> tuple[DType, tuple[int, ...]]:
+        command = pb.Command(describe=pb.Command.Describe(ids=[self._id]))
+        (spec,) = self.session._wait(self.session._stream.ask(command)).description.tensors
+        self._dtype, self._shape = DTYPES[spec.dtype], decode_shape(spec.tensor_shape)
+        return self._dtype, self._shape
+
+    def _apply(self, kernel: str, inputs: dict[str, Any], attrs: dict[str, Any]) -> "Tensor":
+        result: Tensor = self.session.run(kernel, **inputs, **attrs)
+        return result
+
+
+class Session:
+    """From `Client.session`. Commands are sent without waiting; reading a result waits for it."""
+
+    def __init__(self, client: "Client", stream: Stream, timeout: float | None) -> None:
+        self._client = client
+        self._stream = stream
+        self._timeout = timeout
+        self._ids = itertools.count(_ID_STEP, _ID_STEP)
+        self._finalizer = weakref.finalize(self, stream.close)
+
+    def __enter__(self) -> "Session":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Frees every tensor, and drops the work that is still queued."""
+        self._finalizer()
+
+    def put(self, value: Any, dtype: npt.DTypeLike = None) -> Tensor:
+        """Uploads a copy of `value`, which may be of any size."""
+        array = to_array("value", value if dtype is None else np.asarray(value, dtype))
+        id_ = next(self._ids)
+        for command in _upload_commands(id_, array, self._stream.batch_bytes - _COMMAND_BYTES):
+            self._stream.tell(command)
+        return Tensor(self, id_, array.dtype, array.shape)
+
+    def run(self, kernel: str, /, *tensors: Any, **arguments: Any) -> Any:
+        """As `Client.run`, but inputs may be Tensors, and the result is one or a tuple of them."""
+        info = self._client.kernel(kernel)
+        call = kernel_call(info, tensors, arguments)
+        if not info.outputs:
+            return tuple(tensor for _, tensor in self._execute(call))
+        dtypes = [x._dtype if isinstance(x, Tensor) else x.dtype for x in call.inputs.values()]
+        ids = [next(self._ids) for _ in info.outputs]
+        inputs = self._resident_inputs(call)
+        self._stream.tell([_run_command(call, inputs, outputs=ids).SerializeToString()])
+        return kernel_result(info, [Tensor(self, i, result_dtype(kernel, dtypes)) for i in ids])
+
+    def run_graph(
+        self, graph: Graph, inputs: Mapping[str, Any] | None = None, /, **named: Any
+    ) -> dict[str, Tensor]:
+        """Waits until the graph has run."""
+        source = pb.Command.Call(graph=graph.proto)
+        return dict(self._execute(graph_call(source, graph.proto.inputs, {**(inputs or {}), **named})))
+
+    def run_model(
+        self, name: str, inputs: Mapping[str, Any] | None = None, /, **named: Any
+    ) -> dict[str, Tensor]:
+        """Waits until the model has run."""
+        return dict(self._execute(self._client._model_call(name, {**(inputs or {}), **named})))
+
+    def sync(self, timeout: float | None = None) -> None:
+        """Waits for every command so far, and raises the first error that has gone unreported."""
+        self._wait(self._stream.ask(pb.Command(sync=pb.Command.Sync())), timeout)
+        if error := self._stream.take_failure():
+            raise error
+
+    def _execute(self, call: Call) -> list[tuple[str, Tensor]]:
+        """Waits to learn how many outputs there are."""
+        inputs = self._resident_inputs(call)
+        first = Tensor(self, next(self._ids))  # If the call fails, this id holds the error.
+        command = _run_command(
+            call, inputs, outputs=[first._id], consecutive_outputs=True, describe=True
+        )
+        description = self._wait(self._stream.ask(command)).description
+        outputs = []
+        for i, (name, spec) in enumerate(zip(description.names, description.tensors, strict=True)):
+            tensor = Tensor(self, first._id + i) if i > 0 else first
+            tensor._dtype, tensor._shape = DTYPES[spec.dtype], decode_shape(spec.tensor_shape)
+            outputs.append((name, tensor))
+        if not outputs:
+            first._finalizer.detach()
+        return outputs
+
+    def _resident_inputs(self, call: Call) -> list[Tensor]:
+        for name, value in call.inputs.items():
+            if isinstance(value, Operand) and getattr(value, "session", None) is not self:
+                raise InvalidArgumentError(f"{name} must belong to this session, but is {value!r}")
+        return [x if isinstance(x, Tensor) else self.put(x) for x in call.inputs.values()]
+
+    def _wait(self, future: concurrent.futures.Future[Any], timeout: float | None = None) -> Any:
+        timeout = self._timeout if timeout is None else timeout
+        if not concurrent.futures.wait([future], timeout).done:
+            raise DeadlineExceededError(f"the server did not answer within {timeout} s")
+        return future.result()
+
+
+def _run_command(call: Call, inputs: list[Tensor], **fields: Any) -> pb.Command:
+    run = pb.Command.Run(call=call.source, inputs=[tensor._id for tensor in inputs], **fields)
+    run.call.input_names.extend(call.inputs)
+    return pb.Command(run=run)
+
+
+def _upload_commands(id_: int, array: Array, max_bytes: int) -> Iterator[wire.Parts]:
+    flat = array.reshape(-1)
+    starts = list(_chunk_starts(flat, max_bytes))
+    if len(starts) <= 1:
+        put = pb.Command.Put(id=id_).SerializeToString()
+        tensor = wire.nested(pb.Command.Put.TENSOR_FIELD_NUMBER, encode_tensor(array))
+        yield wire.nested(pb.Command.PUT_FIELD_NUMBER, [put, *tensor])
+        return
+    shape = encode_shape(array.shape)
+    allocate = pb.Command.Allocate(id=id_, dtype=DATA_TYPES[array.dtype], shape=shape)
+    yield [pb.Command(allocate=allocate).SerializeToString()]
+    for start, stop in itertools.pairwise([*starts, flat.size]):
+        write = pb.Command.Write(id=id_, offset=start).SerializeToString()
+        values = wire.nested(pb.Command.Write.VALUES_FIELD_NUMBER, encode_tensor(flat[start:stop]))
+        yield wire.nested(pb.Command.WRITE_FIELD_NUMBER, [write, *values])
+
+
+def _chunk_starts(flat: Array, max_bytes: int) -> Iterator[int]:
+    if flat.dtype != STRING:
+        yield from range(0, flat.size, max_bytes // flat.itemsize)
+        return
+    room = 0
+    for position, string in enumerate(flat):
+        taken = len(string) + 6  # With its tag and length.
+        if taken > room:
+            yield position
+            room = max_bytes
+        room -= taken

@@ -1,0 +1,158 @@
+"""A session's stream: numbers and batches commands, and hands each reply to whoever waits."""
+
+import dataclasses
+import queue
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future
+from typing import Any
+
+import grpc
+
+from tensord import errors, wire
+from tensord.codec import Collector
+from tensord.v1 import compute_pb2 as pb
+
+# With more than this waiting for the network, the caller blocks.
+_MAX_UNSENT_BYTES = 8 << 20
+
+
+@dataclasses.dataclass
+class _Waiter:
+    future: Future[Any] = dataclasses.field(default_factory=Future)
+    collector: Collector = dataclasses.field(default_factory=Collector)
+
+
+class Stream:
+    """Thread-safe. `start` makes the gRPC call from an iterator of serialized requests."""
+
+    def __init__(
+        self, start: Callable[[Iterator[bytes]], Any], address: str, batch_bytes: int
+    ) -> None:
+        self.batch_bytes = batch_bytes
+        self._outbox: queue.SimpleQueue[tuple[bytes, _Waiter | None] | None] = queue.SimpleQueue()
+        self._changed = threading.Condition()  # Guards the next five.
+        self._unsent_bytes = 0
+        self._unanswered: dict[int, _Waiter] = {}  # By id(), from the moment of asking.
+        self._numbered: dict[int, _Waiter] = {}
+        self._unreported: errors.Error | None = None
+        self._ended: errors.Error | None = None
+        self._call = start(self._batches())
+        self._reader = threading.Thread(target=self._read, args=[address], daemon=True)
+        self._reader.start()
+
+    def tell(self, command: wire.Parts) -> None:
+        """Queues a copy of a command that is silent unless it fails."""
+        self._enqueue(command, None)
+
+    def ask(self, command: pb.Command) -> Future[Any]:
+        """The future holds the array for a Read, and otherwise the Reply."""
+        waiter = _Waiter()
+        waiter.future.set_running_or_notify_cancel()
+        self._enqueue([command.SerializeToString()], waiter)
+        return waiter.future
+
+    def release(self, id_: int) -> None:
+        """Takes no lock, so the garbage collector may call it at any point."""
+        command = pb.Command(release=pb.Command.Release(ids=[id_])).SerializeToString()
+        self._outbox.put((_as_request([command]), _UNCOUNTED))
+
+    def take_failure(self) -> errors.Error | None:
+        """The first error, since the last call of this, of a command that nobody waited for."""
+        with self._changed:
+            error, self._unreported = self._unreported, None
+        return error
+
+    def close(self) -> None:
+        self._end(errors.Error("the session is closed", grpc.StatusCode.FAILED_PRECONDITION))
+        self._call.cancel()
+
+    def _enqueue(self, command: wire.Parts, waiter: _Waiter | None) -> None:
+        request = _as_request(command)
+        with self._changed:
+            self._changed.wait_for(lambda: self._ended or self._unsent_bytes < _MAX_UNSENT_BYTES)
+            if self._ended:
+                raise errors.from_status(self._ended.code, self._ended.message)
+            self._unsent_bytes += len(request)
+            if waiter:
+                self._unanswered[id(waiter)] = waiter
+            self._outbox.put((request, waiter))
+
+    def _batches(self) -> Iterator[bytes]:
+        """Runs on a thread of gRPC's. Serialized requests that are joined make one request."""
+        number = 0
+        batch: list[bytes] = []
+        size = 0
+        while item := self._outbox.get():
+            request, waiter = item
+            if batch and size + len(request) > self.batch_bytes:
+                yield b"".join(batch)
+                batch, size = [], 0
+            batch.append(request)
+            size += len(request)
+            if waiter is not _UNCOUNTED:
+                with self._changed:
+                    self._unsent_bytes -= len(request)
+                    if waiter:
+                        self._numbered[number] = waiter
+                    self._changed.notify_all()
+            number += 1
+            if self._outbox.empty():
+                yield b"".join(batch)
+                batch, size = [], 0
+
+    def _read(self, address: str) -> None:
+        error = errors.Error("the server ended the session")
+        try:
+            for response in self._call:
+                for _, _, reply in wire.fields(memoryview(response)):
+                    self._receive(reply)
+        except grpc.RpcError as failure:
+            error = errors.from_rpc(failure, address)
+        except MemoryError as failure:
+            error = errors.ResourceExhaustedError(f"a tensor does not fit this process: {failure}")
+        finally:
+            self._end(error)
+            self._call.cancel()
+
+    def _receive(self, encoded: memoryview) -> None:
+        found = {number: (value, payload) for number, value, payload in wire.fields(encoded)}
+        number = found.get(pb.Reply.COMMAND_FIELD_NUMBER, (0,))[0]
+        waiter = self._numbered.get(number)
+        result: Any
+        if waiter and pb.Reply.CHUNK_FIELD_NUMBER in found:
+            waiter.collector.add(found[pb.Reply.CHUNK_FIELD_NUMBER][1])
+            if not waiter.collector.is_whole:
+                return
+            result = waiter.collector.finish()[0][1]
+        else:
+            result = pb.Reply.FromString(bytes(encoded))
+            if result.HasField("error"):
+                result = errors.from_number(result.error.code, result.error.message)
+        failed = isinstance(result, errors.Error)
+        with self._changed:
+            if waiter is None:
+                self._unreported = self._unreported or (result if failed else None)
+            elif self._unanswered.pop(id(self._numbered.pop(number)), None) is None:
+                pass  # The session has ended meanwhile.
+            elif failed:
+                self._unreported = None  # Most likely the cause of this one.
+                waiter.future.set_exception(result)
+            else:
+                waiter.future.set_result(result)
+
+    def _end(self, error: errors.Error) -> None:
+        with self._changed:
+            self._ended = self._ended or error
+            while self._unanswered:
+                self._unanswered.popitem()[1].future.set_exception(self._ended)
+            self._changed.notify_all()
+        self._outbox.put(None)
+
+
+# Marks a command that bypassed the count of unsent bytes.
+_UNCOUNTED = _Waiter()
+
+
+def _as_request(command: wire.Parts) -> bytes:
+    return b"".join(wire.nested(pb.SessionRequest.COMMANDS_FIELD_NUMBER, command))

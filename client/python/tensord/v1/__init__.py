@@ -1,0 +1,1 @@
+"""The protocol's messages. scripts/update-python-stubs generates the modules here."""

@@ -1,0 +1,127 @@
+"""Stored models: their file format, and a folder that changes under a running server."""
+
+import contextlib
+import hashlib
+import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import tensord
+from tests.support.programs import wait_until
+from tests.system.raw_client import COMPUTE, RawClient, tensor
+
+# Files as users stored them. They must load unchanged in every later version.
+STORED = Path(__file__).parent / "models"
+
+
+def scaling(factor):
+    graph = tensord.Graph()
+    graph.output(y=graph.input("x", "f4", [None]) * factor)
+    return graph
+
+
+def factor_of(client, name="m"):
+    with contextlib.suppress(tensord.NotFoundError):
+        return client.run_model(name, x=np.ones(1, "f4"))["y"][0]
+
+
+@pytest.fixture
+def serve(start_server, tmp_path):
+    def start(folder=tmp_path):
+        server = start_server(f"--models={folder}")
+        return server, tensord.Client(server.address)
+
+    return start
+
+
+@pytest.mark.parametrize("file", ["format1_binary.binpb", "format1_text.json"])
+def test_stored_files_still_load(serve, file):
+    server, client = serve(STORED)
+    name, digest = Path(file).stem, hashlib.sha256((STORED / file).read_bytes()).hexdigest()
+    (info,) = client.models(name)
+    assert (info.digest, list(info.outputs)) == (digest, ["scores", "best:1"])
+    assert [(x.name, [dim.size for dim in x.shape.dim]) for x in info.inputs] == [("x", [-1, 2])]
+    outputs = client.run_model(name, x=[[1, 2], [-3, 1]])
+    assert outputs["scores"].tolist() == [[1.5, 1, 3], [0, 0, 0]]
+    assert outputs["best:1"].tolist() == [[2], [0]]
+    with RawClient(server.address) as raw:
+        call = raw.stream(COMPUTE, "ExecuteGraph", [{"model": name, "inputs": {"x": tensor([[1, 2]])}}])
+        assert dict(call.initial_metadata())["tensord-model-digest"] == digest
+
+
+@pytest.mark.parametrize(
+    ("name", "inputs", "message"),
+    [
+        ("format1_text", {}, 'missing input "x"'),
+        ("format1_text", {"x": np.ones((1, 2), "f4"), "z": np.ones(1)}, '"z"'),
+        ("format1_text", {"x": np.ones((1, 2))}, 'input "x" must have dtype float32'),
+        ("format1_text", {"x": np.ones((1, 3), "f4")}, 'input "x" must have shape'),
+        ("format1_txt", {}, "format1_text"),
+        ("../models/format1_text", {}, "unknown model"),
+    ],
+)
+def test_a_wrong_call(serve, name, inputs, message):
+    with pytest.raises((tensord.InvalidArgumentError, tensord.NotFoundError), match=message):
+        serve(STORED)[1].run_model(name, inputs)
+
+
+def test_files_come_change_and_go_without_failing_a_call(serve, tmp_path):
+    _, client = serve()
+    scaling(1).save(tmp_path / "m.binpb")
+    wait_until(lambda: factor_of(client) == 1, "the model to load")
+    stop = threading.Event()
+
+    def keep_calling():
+        seen = set()
+        while not stop.is_set():
+            seen.add(factor_of(client))
+        return seen
+
+    with ThreadPoolExecutor(1) as threads:
+        caller = threads.submit(keep_calling)
+        try:
+            for factor in 2, 3:
+                (tmp_path / "m.binpb").write_bytes(scaling(factor).proto.SerializeToString())
+                wait_until(lambda f=factor: factor_of(client) == f, "the new version")
+        finally:
+            stop.set()
+        assert {2} <= caller.result() <= {1, 2, 3}
+    (tmp_path / "m.binpb").unlink()
+    wait_until(lambda: not client.models(), "the model to go")
+    wait_until(lambda: client.server_info().memory_used_bytes == 0, "the budget to empty")
+
+
+@pytest.mark.parametrize("suffix", ["binpb", "json"])
+def test_a_broken_file_leaves_the_last_good_version(serve, tmp_path, suffix):
+    file = tmp_path / f"m.{suffix}"
+    scaling(2).save(file)
+    server, client = serve()
+    file.write_bytes(file.read_bytes()[:-3])
+    server.wait_for_log(rf'cannot load model file "m.{suffix}", so the last good version stays')
+    assert factor_of(client) == 2
+
+
+def test_no_part_of_a_file_is_a_model(serve, tmp_path):
+    whole = (STORED / "format1_binary.binpb").read_bytes()
+    for length in range(len(whole) + 1):
+        (tmp_path / f"{length}.binpb").write_bytes(whole[:length])
+    assert [model.name for model in serve()[1].models()] == [str(len(whole))]
+
+
+def test_json_as_people_save_it(serve, tmp_path):
+    text = (STORED / "format1_text.json").read_text()
+    infinite = json.loads(text)
+    infinite["constants"]["bias"]["floatVal"][0] = float("-inf")
+    (tmp_path / "windows.json").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / "python.json").write_text(json.dumps(infinite))
+    (tmp_path / "wide.json").write_bytes(text.encode("utf-16"))
+    (tmp_path / "future.json").write_text(json.dumps({**infinite, "formatVersion": 2}))
+    server, client = serve()
+    assert client.run_model("windows", x=[[1, 2]])["scores"].tolist() == [[1.5, 1, 3]]
+    assert client.run_model("python", x=[[1, 2]])["scores"].tolist() == [[0, 1, 3]]
+    assert "save it as UTF-8" in server.log
+    assert "format_version must be 1, but is 2" in server.log
