@@ -2,7 +2,6 @@
 
 include(CMakeFindDependencyMacro)
 find_dependency(absl)
-find_dependency(Eigen3)
 find_dependency(hwy)
 find_dependency(Threads)
 find_dependency(Protobuf)

@@ -5,8 +5,8 @@ import os
 import signal
 
 import pytest
-
 import tensord
+
 from tests.support import certificates, programs
 
 

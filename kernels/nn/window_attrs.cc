@@ -22,7 +22,7 @@ Attr PerAxisAttr(std::string_view name, std::optional<AttrValue> default_value,
 }
 
 absl::StatusOr<Dims> PerAxis(const Attrs& attrs, std::string_view name, int spatial_rank) {
-  const Dims values = attrs.Ints(name);
+  Dims values = attrs.Ints(name);
   if (values.size() == 1) return Dims(spatial_rank, values[0]);
   if (std::ssize(values) == spatial_rank) return values;
   return InvalidArgument("%s must be one integer or %d, got %s", std::string(name), spatial_rank,

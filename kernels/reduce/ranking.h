@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <span>
@@ -25,7 +26,7 @@ Rank<T> RankOf(T value, int32_t position) {
   Bits key = std::bit_cast<Bits>(value + T{0}) ^ (Bits{1} << kSignShift);
   if constexpr (std::is_floating_point_v<T>) {
     key ^= ((key >> kSignShift) - 1) >> 1;  // A larger negative magnitude comes lower.
-    key |= Bits{0} - static_cast<Bits>(value != value);
+    key |= Bits{0} - static_cast<Bits>(std::isnan(value));
   }
   return static_cast<Rank<T>>(key) << 32 | ~static_cast<uint32_t>(position);
 }

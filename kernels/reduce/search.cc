@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <type_traits>
@@ -90,7 +91,7 @@ class Search {
   // Any number beats NaN, and NaN beats nothing.
   static HWY_INLINE bool Beats(T value, T held) {
     const bool no_better = kLargest ? value <= held : value >= held;
-    return !no_better & (value == value);
+    return !no_better & !std::isnan(value);
   }
 
   static HWY_INLINE hn::Vec<Tag> Better(hn::Vec<Tag> held, hn::Vec<Tag> value) {

@@ -2,6 +2,7 @@
 // last of those sets the bar that later elements must pass. Most never do.
 
 #include <algorithm>
+#include <cmath>
 #include <cstddef>
 #include <cstdint>
 #include <type_traits>
@@ -43,7 +44,7 @@ absl::Status RankRow(const RunContext& context, const TopK& job, const SearchLoo
   for (size_t size = seen; size > 0;) {
     RETURN_IF_ERROR(SortHighest(context, {list, size}, job.k));
     const T bar = x[PositionOf(list[job.k - 1])];
-    if (bar != bar) break;  // Nothing ranks above an earlier NaN.
+    if (std::isnan(bar)) break;  // Nothing ranks above an earlier NaN.
     size = job.k;
     while (size < job.full() && seen < job.length) {
       // A stretch as long as all before it brings about k candidates.

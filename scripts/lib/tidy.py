@@ -26,6 +26,8 @@ FLAGS = [
     "-fdelayed-template-parsing",
     "-Wno-delayed-template-parsing-in-cxx20",
     "-DHWY_COMPILE_ONLY_STATIC",
+    # A name in libstdc++ that clang takes for a keyword again after a precompiled header.
+    "-D__is_signed=__is_signed_member",
 ]
 
 

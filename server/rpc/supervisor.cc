@@ -111,10 +111,10 @@ void Supervisor::EndOverdueCalls() {
     const absl::Duration limit =
         between_commands ? limits_.session_idle_timeout : limits_.stall_timeout;
     if (absl::FromChrono(now - progress.since) < limit) continue;
+    const std::string time = absl::FormatDuration(limit);
     call->Abort(absl::DeadlineExceededError(
-        absl::StrFormat(between_commands ? "the session was idle for %s (--session_idle_timeout)"
-                                         : "a message took over %s to travel (--stall_timeout)",
-                        absl::FormatDuration(limit))));
+        between_commands ? "the session was idle for " + time + " (--session_idle_timeout)"
+                         : "a message took over " + time + " to travel (--stall_timeout)"));
   }
   admission_.set_resident_bytes(resident_bytes);
 }
@@ -122,8 +122,8 @@ void Supervisor::EndOverdueCalls() {
 // The budget cannot see a request until it has arrived whole, so those that are still arriving or
 // queued are what swelled the process. The younger half goes, and the next tick tells if that did.
 void Supervisor::ShedUnadmittedCalls(bool admitted_too) {
-  const Clock::time_point old_enough =
-      Clock::now() - kTick;  // Small requests have arrived by then.
+  // Small requests have arrived by then.
+  const Clock::time_point old_enough = Clock::now() - kTick;
   std::vector<Call*> suspects;
   for (const auto& [call, owner] : calls_) {
     if (call->job().kind() == Job::Kind::kSession || call->start() > old_enough) continue;

@@ -44,8 +44,9 @@ Admission::Request Job::ReserveAwaiter::request() const {
 
 bool Job::ReserveAwaiter::await_ready() {
   std::optional<absl::Status> answer = job_.admission_.TryNow(request());
-  if (answer) job_.answer_ = *std::move(answer);
-  return answer.has_value();
+  if (!answer) return false;
+  job_.answer_ = *std::move(answer);
+  return true;
 }
 
 void Job::ReserveAwaiter::await_suspend(std::coroutine_handle<> handle) {

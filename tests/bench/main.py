@@ -7,7 +7,9 @@ import statistics
 from functools import partial
 
 from tests.bench import chart
+from tests.bench.clients import python_client, tfjs
 from tests.bench.kernels import compare as kernels
+from tests.bench.models import compare as models
 from tests.bench.service import compare as service
 
 # Each yields rows: {"name", "ours", "peers": {name: figure}}, in seconds unless "unit" is "bytes".
@@ -15,9 +17,16 @@ PARTS = {
     "kernels1": ("Kernels on one thread", partial(kernels.measure, threads=1)),
     "kernels2": ("Kernels on two threads", partial(kernels.measure, threads=2)),
     "avx2": ("Kernels on one thread, held to AVX2", partial(kernels.measure, threads=1, avx2=True)),
+    "workers": ("Two workers", kernels.measure_workers),
     "service": ("Over loopback", service.measure),
     "footprint": ("Footprint", service.measure_footprint),
+    "python": ("From Python", python_client.measure),
+    "mobilenet": ("A stored model, network included", models.measure),
+    "tfjs-models": ("TensorFlow.js programs", tfjs.measure_models),
+    "tfjs-kernels": ("Every kernel", lambda options: tfjs.measure_kernels(options, "cpu")),
+    "scaling": ("Ten times the work", lambda o: tfjs.measure_kernels(o, "a tenth", "--scaling")),
 }
+AVERAGED = ("kernels1", "kernels2", "avx2", "tfjs-kernels")
 
 
 def ratio(row):
@@ -47,26 +56,38 @@ def print_table(title, rows):
 
 def main():
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-    parser.add_argument("parts", nargs="*", choices=list(PARTS), help="all by default")
-    parser.add_argument("--only", type=re.compile, default=re.compile(""), help="a pattern for the names of cases")
+    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}; all by default")
+    parser.add_argument(
+        "--only", type=re.compile, default=re.compile(""), help="a pattern for the names of cases"
+    )
     parser.add_argument("--rounds", type=int, default=7)
     parser.add_argument("--json", help="a file for the rows")
     parser.add_argument("--chart", help="an SVG file for the kernels' ratios")
     options = parser.parse_args()
+    if unknown := set(options.parts) - set(PARTS):
+        parser.error(f"there is no part {min(unknown)}")
 
     results = {}
     for part in options.parts or PARTS:
         title, measure = PARTS[part]
         results[part] = rows = print_table(title, measure(options))
-        if rows and part in ("kernels1", "kernels2", "avx2"):
-            mean = statistics.geometric_mean(map(ratio, rows))
-            print(f"\nGeometric mean of {len(rows)} cases: {1 / mean:.2f} times as fast as the best peer.")
+        if rows and part in AVERAGED:
+            speed = 1 / statistics.geometric_mean(map(ratio, rows))
+            print(f"\nGeometric mean of {len(rows)}: {speed:.2f} times as fast as the best peer.")
     if options.json:
         with open(options.json, "w", encoding="utf-8") as file:
             json.dump(results, file, indent=1)
     if options.chart:
-        series = {PARTS[part][0]: results[part] for part in ("kernels1", "kernels2") if part in results}
-        chart.draw({title: {row["name"]: 1 / ratio(row) for row in rows} for title, rows in series.items()}, options.chart)
+        series = {
+            PARTS[part][0]: results[part] for part in ("kernels1", "kernels2") if part in results
+        }
+        chart.draw(
+            {
+                title: {row["name"]: 1 / ratio(row) for row in rows}
+                for title, rows in series.items()
+            },
+            options.chart,
+        )
 
 
 if __name__ == "__main__":

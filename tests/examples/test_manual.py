@@ -6,6 +6,7 @@ Commands that set a machine up are in `console` blocks. The npm package's tests 
 import os
 import re
 import sys
+
 import pytest
 
 from tests.support import programs
@@ -35,7 +36,9 @@ def run(start_server, tmp_path):
     }
 
     def run(*command, text, cwd=tmp_path):
-        result = programs.run(*command, text.replace("localhost:50051", address), env=environment, cwd=cwd)
+        result = programs.run(
+            *command, text.replace("localhost:50051", address), env=environment, cwd=cwd
+        )
         assert result.returncode == 0, f"{text}\n{result.stderr}"
         return result.stdout
 

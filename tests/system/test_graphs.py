@@ -2,13 +2,28 @@
 
 import numpy as np
 import pytest
+import tensord
 from numpy.testing import assert_allclose
 
-import tensord
 from tests.support.programs import wait_until
 
-UNARY = "Relu Neg Abs Exp Log Sqrt Tanh Sigmoid Floor Sin Square Elu Erf Tan".split()
-BINARY = "Add Sub Multiply RealDiv Minimum Maximum Pow SquaredDifference".split()
+UNARY = [
+    "Relu",
+    "Neg",
+    "Abs",
+    "Exp",
+    "Log",
+    "Sqrt",
+    "Tanh",
+    "Sigmoid",
+    "Floor",
+    "Sin",
+    "Square",
+    "Elu",
+    "Erf",
+    "Tan",
+]
+BINARY = ["Add", "Sub", "Multiply", "RealDiv", "Minimum", "Maximum", "Pow", "SquaredDifference"]
 
 
 def random_elementwise(random, inputs):
@@ -59,7 +74,12 @@ def random_network(random):
         layers.append(
             [
                 lambda w=window: ("Conv2D", "x", {"filter": weights(3, 3, channels, channels)}, w),
-                lambda w=window: ("DepthwiseConv2dNative", "x", {"filter": weights(3, 3, channels, 1)}, w),
+                lambda w=window: (
+                    "DepthwiseConv2dNative",
+                    "x",
+                    {"filter": weights(3, 3, channels, 1)},
+                    w,
+                ),
                 lambda: ("BatchMatMul", "a", {"b": weights(channels, channels)}, {}),
             ][kind]()
         )

@@ -12,7 +12,16 @@ import pytest
 from google.protobuf import struct_pb2
 
 from tests.support.programs import TIMEOUT, wait_until
-from tests.system.raw_client import COMPUTE, HEALTH, SERVING, RawClient, serialize, status_of, tensor, values_of
+from tests.system.raw_client import (
+    COMPUTE,
+    HEALTH,
+    SERVING,
+    RawClient,
+    serialize,
+    status_of,
+    tensor,
+    values_of,
+)
 
 Code = grpc.StatusCode
 MIB = 1 << 20
@@ -53,7 +62,10 @@ def flood(server, message, *, callers, declared, shared, expected):
     def one_call(client):
         try:
             correct = [
-                (values_of([chunk]) == expected(chunk.offset, len(chunk.tensor.tensor_content) // 4)).all()
+                (
+                    values_of([chunk])
+                    == expected(chunk.offset, len(chunk.tensor.tensor_content) // 4)
+                ).all()
                 for chunk in start(client, message, declared)
             ]
         except grpc.RpcError as error:
@@ -103,7 +115,9 @@ def test_ten_times_the_limit_in_results_of_tiny_requests(start_server):
     assert server.status("VmHWM") * 1024 < MEMORY_BOUND
 
 
-@pytest.mark.parametrize(("service", "method"), [(COMPUTE, "Execute"), (COMPUTE, "Session"), (HEALTH, "Check")])
+@pytest.mark.parametrize(
+    ("service", "method"), [(COMPUTE, "Execute"), (COMPUTE, "Session"), (HEALTH, "Check")]
+)
 def test_one_message_far_past_every_limit(start_server, service, method):
     server = start_server(f"--memory_limit={LIMIT}")
     with RawClient(server.address) as client:
@@ -130,7 +144,10 @@ def test_a_wrong_declared_size(server, declared, code, text):
         assert text in call.details()
 
 
-@pytest.mark.parametrize(("flag", "text"), [("--max_queued_calls=0", "already wait"), ("--queue_timeout=100ms", "waited too long")])
+@pytest.mark.parametrize(
+    ("flag", "text"),
+    [("--max_queued_calls=0", "already wait"), ("--queue_timeout=100ms", "waited too long")],
+)
 def test_the_queue_is_bounded(start_server, flag, text):
     message = request("Neg", x=filled(2, 40 * MIB))
     with RawClient(start_server(f"--memory_limit={LIMIT}", flag).address) as client:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-
 import tensord
+
 from tests.support.programs import wait_until
 from tests.system.raw_client import COMPUTE, RawClient, tensor
 
@@ -49,7 +49,9 @@ def test_stored_files_still_load(serve, file):
     assert outputs["scores"].tolist() == [[1.5, 1, 3], [0, 0, 0]]
     assert outputs["best:1"].tolist() == [[2], [0]]
     with RawClient(server.address) as raw:
-        call = raw.stream(COMPUTE, "ExecuteGraph", [{"model": name, "inputs": {"x": tensor([[1, 2]])}}])
+        call = raw.stream(
+            COMPUTE, "ExecuteGraph", [{"model": name, "inputs": {"x": tensor([[1, 2]])}}]
+        )
         assert dict(call.initial_metadata())["tensord-model-digest"] == digest
 
 

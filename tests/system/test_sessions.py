@@ -127,7 +127,9 @@ def test_prepared_calls_take_any_shape(session):
 
 def test_describes_and_numbers_any_count_of_outputs(session):
     options = {"consecutive_outputs": True, "describe": True}
-    (reply,) = session.ask(put(1, [[1, 2], [3, 4], [5, 6]]), run("Unpack", [10], {}, options, value=1))
+    (reply,) = session.ask(
+        put(1, [[1, 2], [3, 4], [5, 6]]), run("Unpack", [10], {}, options, value=1)
+    )
     assert [[d.size for d in t.tensor_shape.dim] for t in reply.description.tensors] == [[2]] * 3
     assert session.value(12) == [5, 6]
 

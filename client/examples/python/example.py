@@ -1,7 +1,6 @@
 """One kernel, a session and a graph. Needs a server, and `pip install ./client/python`."""
 
 import numpy as np
-
 import tensord
 
 x = np.array([[1, 5, 3], [-4, 0, 2]], np.float32)

@@ -21,7 +21,6 @@ const TRAINING_BATCH = 32;
 
 interface Workload {
   name: string;
-  group: 'model' | 'training';
   /** Backends that lack one of its kernels. */
   unable?: string[];
   /** Sets the work up on the current backend. */
@@ -31,7 +30,6 @@ interface Workload {
 const WORKLOADS: Workload[] = [
   ...MAIN_MODELS.map((published): Workload => ({
     name: published.name,
-    group: 'model',
     async prepare() {
       const model = await load(published);
       const input = inputFor(published);
@@ -40,7 +38,6 @@ const WORKLOADS: Workload[] = [
   })),
   {
     name: 'training-step',
-    group: 'training',
     unable: ['wasm'], // It has no Conv2DBackpropFilter.
     prepare() {
       const model = smallNetwork();
@@ -91,9 +88,7 @@ async function measure(workload: Workload, backends: string[], rounds: number) {
     Object.fromEntries(peers.map((peer) => [peer.backend, value(peer)]));
   return {
     name: workload.name,
-    group: workload.group,
     ms: { tensord: median(ours.times), ...byPeer(({ times }) => median(times)) },
-    speedup: byPeer(({ times }) => median(times) / median(ours.times)),
     error: byPeer(({ result }) => relativeError(ours.result, result)),
   };
 }
@@ -114,26 +109,14 @@ async function main(): Promise<void> {
   const server = await startServer(...(flags.workers ? [`--workers=${flags.workers}`] : []));
   configure({ address: server.address });
 
-  const rows = [];
   for (const workload of WORKLOADS.filter(({ name }) => new RegExp(flags.only).test(name))) {
     const able = peers.filter((peer) => !workload.unable?.includes(peer));
     const row = await measure(workload, ['tensord', ...able], rounds);
     const agrees = Object.values(row.error).every((error) => error <= TOLERANCE);
     if (!agrees) process.exitCode = 1;
     console.log(JSON.stringify({ ...row, agrees }));
-    rows.push(row);
   }
   await server.stop();
-
-  const models = rows.filter(({ group }) => group === 'model');
-  if (models.length < MAIN_MODELS.length) return;
-  const overModels = (combine: (speedups: number[]) => number) =>
-    Object.fromEntries(
-      peers.map((peer) => [peer, combine(models.map(({ speedup }) => speedup[peer]))]),
-    );
-  const speedup = overModels((all) => all.reduce((a, b) => a * b) ** (1 / all.length));
-  const worst = overModels((all) => Math.min(...all));
-  console.log(JSON.stringify({ name: 'geometric-mean', group: 'summary', speedup, worst }));
 }
 
 void main();

@@ -1,4 +1,4 @@
-"""A client for tensord, a gRPC service that computes on tensors. NumPy arrays go in and come out."""
+"""A client for tensord, a gRPC service that computes on tensors. NumPy arrays go in and out."""
 
 from tensord.aio import AsyncClient, AsyncSession
 from tensord.client import Client

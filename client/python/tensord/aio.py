@@ -120,8 +120,9 @@ class AsyncClient:
             yield AsyncSession(session)
 
     async def kernel(self, name: str, *, timeout: float | None = None) -> pb.KernelInfo:
-        known = self._client._kernels.get(name)
-        return known or await asyncio.to_thread(self._client.kernel, name, timeout=timeout)
+        if name in self._client._kernels:
+            return self._client._kernels[name]
+        return await asyncio.to_thread(self._client.kernel, name, timeout=timeout)
 
     async def kernels(self, *, timeout: float | None = None) -> list[pb.KernelInfo]:
         return await asyncio.to_thread(self._client.kernels, timeout=timeout)
@@ -134,7 +135,9 @@ class AsyncClient:
 
     async def _execute(self, call: Call, attempts: Attempts) -> list[tuple[str, Array]]:
         client = self._client
-        limit = client._max_request_bytes or await asyncio.to_thread(client._request_limit, attempts)
+        limit = client._max_request_bytes or await asyncio.to_thread(
+            client._request_limit, attempts
+        )
         method, parts = call.request()
         request = b"".join(parts) if wire.size(parts) <= limit else None
         while True:
@@ -163,6 +166,8 @@ class AsyncClient:
         return collector.finish()
 
     async def _execute_in_session(self, call: Call, attempts: Attempts) -> list[tuple[str, Array]]:
-        with await asyncio.to_thread(self._client._open_session, None, attempts.time_left) as session:
+        with await asyncio.to_thread(
+            self._client._open_session, None, attempts.time_left
+        ) as session:
             outputs = await asyncio.to_thread(session._execute, call)
             return [(name, await asyncio.to_thread(tensor.numpy)) for name, tensor in outputs]

@@ -46,7 +46,7 @@ def known_dtype(name: str, dtype: npt.DTypeLike) -> DType:
 
 def is_plain(value: object) -> bool:
     """Whether `value` is Python's own, and so has no dtype yet."""
-    plain = bool | int | float | complex | str | bytes | list | tuple | range
+    plain = (bool, int, float, complex, str, bytes, list, tuple, range)
     return isinstance(value, plain) and not isinstance(value, np.generic)
 
 

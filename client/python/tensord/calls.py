@@ -96,7 +96,7 @@ def _name_arguments(
 
 def _to_operands(inputs: dict[str, Any], accepted: dict[str, Collection[DType]]) -> dict[str, Any]:
     """Inputs that take the same dtypes are each other's peers: indices are no peers of data."""
-    typed = {
+    typed: dict[str, Any] = {
         name: value if isinstance(value, Operand) else to_array(name, value)
         for name, value in inputs.items()
         if not is_plain(value)

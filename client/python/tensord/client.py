@@ -25,7 +25,7 @@ class Client:
     """Calls a tensord server, or balances over the replicas behind a name. Thread-safe.
 
     `address` is HOST:PORT, unix:PATH or ipv4:IP:PORT,IP:PORT; it defaults to $TENSORD_ADDRESS and
-    then to localhost:50051. `timeout` is in seconds, for each call that gives none, retries included.
+    then to localhost:50051. `timeout` is in seconds, for a call and its retries together.
     """
 
     def __init__(
@@ -131,8 +131,11 @@ class Client:
         attempts = Attempts(self._connection, timeout)
         call = self._channel.unary_unary(path_of(method))
         encoded, metadata = request.SerializeToString(), self._connection.metadata()
-        answer = self._retry(attempts, lambda: call(encoded, attempts.time_left, metadata))
-        return response.FromString(answer)
+
+        def attempt() -> Any:
+            return call(encoded, attempts.time_left, metadata)
+
+        return response.FromString(self._retry(attempts, attempt))
 
     def _retry(self, attempts: Attempts, attempt: Callable[[], T]) -> T:
         while True:

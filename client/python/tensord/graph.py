@@ -80,7 +80,9 @@ class Graph:
         for name, value in arguments.items():
             if isinstance(value, list | tuple) and any(isinstance(v, Value) for v in value):
                 inputs |= {f"{name}.{position}": item for position, item in enumerate(value)}
-            elif value is None or is_plain(value) or isinstance(value, np.generic | np.dtype | type):
+            elif (
+                value is None or is_plain(value) or isinstance(value, np.generic | np.dtype | type)
+            ):
                 attrs[name] = value
             else:
                 inputs[name] = value
@@ -91,7 +93,9 @@ class Graph:
         for name, value in values.items():
             source = self._own(name, value).name
             if source != name:
-                self.proto.nodes.add(name=self._claim(name), kernel="Identity", inputs={"x": source})
+                self.proto.nodes.add(
+                    name=self._claim(name), kernel="Identity", inputs={"x": source}
+                )
             self.proto.outputs.append(name)
 
     def save(self, path: str | os.PathLike[str]) -> None:

@@ -129,7 +129,9 @@ class Session:
     ) -> dict[str, Tensor]:
         """Waits until the graph has run."""
         source = pb.Command.Call(graph=graph.proto)
-        return dict(self._execute(graph_call(source, graph.proto.inputs, {**(inputs or {}), **named})))
+        return dict(
+            self._execute(graph_call(source, graph.proto.inputs, {**(inputs or {}), **named}))
+        )
 
     def run_model(
         self, name: str, inputs: Mapping[str, Any] | None = None, /, **named: Any

@@ -16,7 +16,12 @@ from tests.bench.kernels.cases import CASES
 from tests.bench.programs import TOOL_DIR
 
 PEERS = {"numpy": "NumPy", "torch": "PyTorch", "onnx": "ONNX Runtime"}
-DTYPES = {"float32": "DT_FLOAT", "int32": "DT_INT32", "bool": "DT_BOOL", "complex64": "DT_COMPLEX64"}
+DTYPES = {
+    "float32": "DT_FLOAT",
+    "int32": "DT_INT32",
+    "bool": "DT_BOOL",
+    "complex64": "DT_COMPLEX64",
+}
 ROUND_SECONDS = 0.015
 
 # ONNX Runtime and NumPy's OpenBLAS have no such switch, so they sit out or keep their advantage.
@@ -38,10 +43,16 @@ class Runner:
         else:
             command = [sys.executable, "-m", "tests.bench.kernels.peer_runner", name, str(threads)]
         cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:threads]))
-        environment = {k: v for k, v in os.environ.items() if not k.startswith(("OPENBLAS_", "OMP_", "MKL_"))}
+        environment = {
+            k: v for k, v in os.environ.items() if not k.startswith(("OPENBLAS_", "OMP_", "MKL_"))
+        }
         self._process = subprocess.Popen(
-            ["taskset", "-c", cores, *command], env=environment | (AVX2_ONLY if avx2 else {}),
-            stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True)
+            ["taskset", "-c", cores, *command],
+            env=environment | (AVX2_ONLY if avx2 else {}),
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
 
     def ask(self, *commands):
         """The answer to the last command."""
@@ -69,7 +80,10 @@ def write_case(case, folder):
         np.save(folder / f"{name}.npy", array)
         array.tofile(folder / f"{name}.bin")
         tensors = request["graph"]["constants"] if name in case.weights else request["inputs"]
-        tensors[name] = {"dtype": DTYPES[array.dtype.name], "tensorShape": {"dim": [{"size": size} for size in array.shape]}}
+        tensors[name] = {
+            "dtype": DTYPES[array.dtype.name],
+            "tensorShape": {"dim": [{"size": size} for size in array.shape]},
+        }
     (folder / "request.json").write_text(json.dumps(request))
     (folder / "name").write_text(case.name)
 
@@ -108,7 +122,10 @@ def measure(options, threads, avx2=False):
     """Yields a row for each case."""
     names = ["tensord", *(peer for peer in PEERS if not (avx2 and peer == "onnx"))]
     with contextlib.ExitStack() as stack:
-        runners = {name: stack.enter_context(contextlib.closing(Runner(name, threads, avx2))) for name in names}
+        runners = {
+            name: stack.enter_context(contextlib.closing(Runner(name, threads, avx2)))
+            for name in names
+        }
         for case in CASES:
             if not options.only.search(case.name):
                 continue
@@ -116,4 +133,26 @@ def measure(options, threads, avx2=False):
                 write_case(case, Path(folder))
                 seconds = time_case(case, runners, Path(folder), options.rounds)
             ours = seconds.pop("tensord")
-            yield {"name": case.name, "ours": ours, "peers": {PEERS[name]: time for name, time in seconds.items()}}
+            yield {
+                "name": case.name,
+                "ours": ours,
+                "peers": {PEERS[name]: time for name, time in seconds.items()},
+            }
+
+
+def measure_workers(options):
+    """A compute-bound kernel on two workers, beside itself on one."""
+    (case,) = (case for case in CASES if case.name == "Pow 2^22")
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
+        write_case(case, folder)
+        runners = [
+            stack.enter_context(contextlib.closing(Runner("tensord", n, False))) for n in (2, 1)
+        ]
+        for runner in runners:
+            runner.ask(f"load {folder}")
+        rounds = [
+            [float(r.ask("time 1", "time 5")) for r in runners] for _ in range(options.rounds)
+        ]
+    two, one = map(statistics.median, zip(*rounds, strict=True))
+    yield {"name": case.name, "ours": two, "peers": {"one worker": one}}

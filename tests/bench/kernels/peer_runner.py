@@ -74,7 +74,9 @@ def onnx_work(case, inputs, threads):
 def load(peer, threads, folder):
     case = next(case for case in CASES if case.name == (folder / "name").read_text())
     inputs = {name: np.load(folder / f"{name}.npy") for name in case.inputs}
-    inputs = {name: x.transpose(case.peer_axes.get(name, range(x.ndim))) for name, x in inputs.items()}
+    inputs = {
+        name: x.transpose(case.peer_axes.get(name, range(x.ndim))) for name, x in inputs.items()
+    }
     prepare = {"numpy": numpy_work, "torch": torch_work, "onnx": onnx_work}[peer]
     result, work = prepare(case, inputs, threads)
     if "out" in case.peer_axes:

@@ -15,11 +15,20 @@ PAYLOAD_BYTES = 64 << 20
 
 def measure(options):
     with programs.tensord() as server, programs.echo() as echo:
-        command = [programs.TOOL_DIR / "service_bench", f"--tensord={server.address}", f"--echo={echo}",
-                   f"--rounds={options.rounds}", f"--only={options.only.pattern}"]
+        command = [
+            programs.TOOL_DIR / "service_bench",
+            f"--tensord={server.address}",
+            f"--echo={echo}",
+            f"--rounds={options.rounds}",
+            f"--only={options.only.pattern}",
+        ]
         for line in subprocess.check_output(command, text=True).splitlines():
             row = json.loads(line)
-            yield {"name": row["name"], "ours": row["seconds"], "peers": {"echo": row["echo_seconds"]}}
+            yield {
+                "name": row["name"],
+                "ours": row["seconds"],
+                "peers": {"echo": row["echo_seconds"]},
+            }
 
 
 def tensorctl(server, *arguments):
@@ -48,7 +57,10 @@ def peak_above_idle(*arguments):
 
 def chain_peak_above_idle(length):
     names = ["x", *(f"n{position}" for position in range(length))]
-    nodes = [{"name": name, "kernel": ("Neg", "Abs", "Sqrt")[i % 3], "inputs": {"x": names[i]}} for i, name in enumerate(names[1:])]
+    nodes = [
+        {"name": name, "kernel": ("Neg", "Abs", "Sqrt")[i % 3], "inputs": {"x": names[i]}}
+        for i, name in enumerate(names[1:])
+    ]
     with tempfile.NamedTemporaryFile("w", suffix=".json") as file:
         json.dump({"nodes": nodes, "outputs": names[-1:]}, file)
         file.flush()
@@ -63,8 +75,27 @@ def measure_footprint(options):
         time.sleep(4)
         before = processor_seconds(server)
         time.sleep(5)
-        yield {"name": "Processor time per idle second", "ours": (processor_seconds(server) - before) / 5, "peers": {}}
-        yield {"name": "Idle memory", "ours": programs.memory_bytes(server, "VmRSS"), "peers": {}, "unit": "bytes"}
+        yield {
+            "name": "Processor time per idle second",
+            "ours": (processor_seconds(server) - before) / 5,
+            "peers": {},
+        }
+        yield {
+            "name": "Idle memory",
+            "ours": programs.memory_bytes(server, "VmRSS"),
+            "peers": {},
+            "unit": "bytes",
+        }
     single = peak_above_idle("run", "Log", PAYLOAD)
-    yield {"name": "Peak above idle, Log on 64 MiB", "ours": single, "peers": {"payload": PAYLOAD_BYTES}, "unit": "bytes"}
-    yield {"name": "Peak above idle, 100 nodes on 64 MiB", "ours": chain_peak_above_idle(100), "peers": {"one kernel": single}, "unit": "bytes"}
+    yield {
+        "name": "Peak above idle, Log on 64 MiB",
+        "ours": single,
+        "peers": {"payload": PAYLOAD_BYTES},
+        "unit": "bytes",
+    }
+    yield {
+        "name": "Peak above idle, 100 nodes on 64 MiB",
+        "ours": chain_peak_above_idle(100),
+        "peers": {"one kernel": single},
+        "unit": "bytes",
+    }

@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-
 import tensord
+
 from tests.support.programs import free_port, wait_until
 
 # About 10^13 operations.

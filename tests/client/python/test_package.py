@@ -6,8 +6,8 @@ import sys
 
 import pytest
 from google.protobuf import descriptor_pb2
-
 from tensord.v1 import compute_pb2, tensor_pb2
+
 from tests.support import programs
 
 EXAMPLE = programs.ROOT / "client/examples/python/example.py"
@@ -38,7 +38,9 @@ def test_the_stubs_are_current(tmp_path):
 
     for file, module in zip(files, [tensor_pb2, compute_pb2], strict=True):
         forget_json_names(file.message_type)
-        assert file == descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
+        assert file == descriptor_pb2.FileDescriptorProto.FromString(
+            module.DESCRIPTOR.serialized_pb
+        )
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
@@ -51,7 +53,15 @@ def test_it_installs_and_runs_outside_the_checkout(server, tmp_path, source):
         succeed(*pip, "wheel", *offline, "--wheel-dir", tmp_path, copy / "client/python")
         (target,) = tmp_path.glob("*.whl")
     else:
-        git = [shutil.which("git"), "-C", copy, "-c", "user.name=test", "-c", "user.email=test@test"]
+        git = [
+            shutil.which("git"),
+            "-C",
+            copy,
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@test",
+        ]
         for command in ["init"], ["add", "."], ["commit", "--message=test"]:
             succeed(*git, *command)
         target = f"git+{copy.as_uri()}#subdirectory=client/python"

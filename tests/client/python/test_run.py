@@ -2,11 +2,22 @@
 
 import numpy as np
 import pytest
+import tensord
 from numpy.testing import assert_array_equal
 
-import tensord
-
-NUMERIC = "bool int8 uint8 int16 uint16 int32 int64 float16 float32 float64 complex64".split()
+NUMERIC = [
+    "bool",
+    "int8",
+    "uint8",
+    "int16",
+    "uint16",
+    "int32",
+    "int64",
+    "float16",
+    "float32",
+    "float64",
+    "complex64",
+]
 X = np.arange(24, dtype="f4").reshape(2, 3, 4)
 
 

@@ -4,13 +4,27 @@ import operator
 
 import numpy as np
 import pytest
+import tensord
 from numpy.testing import assert_allclose, assert_array_equal
 
-import tensord
 from tests.support.programs import wait_until
 
 X = np.array([[1, 2, 3], [4, 5, 7]], "f4")
-BINARY = "add sub mul truediv floordiv mod pow lt le gt ge eq ne".split()
+BINARY = [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "eq",
+    "ne",
+]
 
 # Each works on arrays too, unless it comes with a version that does.
 EXPRESSIONS = {

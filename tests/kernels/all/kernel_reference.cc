@@ -25,7 +25,7 @@ std::string Cell(std::string_view text) {
 }
 
 std::string Types(DTypeSet dtypes) {
-  const std::string listed = dtypes.ToString();
+  std::string listed = dtypes.ToString();
   if (listed == kAnyDType.ToString()) return "any type";
   if (listed == kNumbers.ToString()) return "any type but string";
   if (listed == kReals.ToString()) return "bool, any integer or any float";

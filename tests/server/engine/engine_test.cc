@@ -78,7 +78,9 @@ TEST_F(EngineTest, ThreadsShareAModelAcrossMoreShapesThanItKeepsPlansFor) {
 }
 
 TEST_F(EngineTest, KeepsTheLatestPlans) {
-  const auto spec = [](int64_t rows) { return std::vector<TensorSpec>{{DType::kFloat32, {rows, 32}}}; };
+  const auto spec = [](int64_t rows) {
+    return std::vector<TensorSpec>{{DType::kFloat32, {rows, 32}}};
+  };
   for (int64_t rows = 0; rows <= Function::kMaxPrograms; ++rows) {
     ASSERT_TRUE(IsOk(model_->Plan(spec(rows), NewEnvironment()).status()));
   }
