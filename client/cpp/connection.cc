@@ -1,9 +1,7 @@
 #include "client/cpp/connection.h"
 
 #include <algorithm>
-#include <condition_variable>
 #include <cstdlib>
-#include <mutex>
 #include <utility>
 
 #include "absl/random/random.h"
@@ -88,10 +86,13 @@ Clock::duration Backoff(int failures) {
   return Clock::duration(absl::Uniform(random, most.count() / 2, most.count()));
 }
 
-void Sleep(Clock::duration duration, const std::stop_token& stop) {
-  std::mutex mutex;
-  std::unique_lock lock(mutex);
-  std::condition_variable_any().wait_for(lock, stop, duration, [] { return false; });
+// Nothing drives a channel's attempts to reconnect unless a call or a watch waits on it.
+void WaitAndReconnect(grpc::Channel& channel, Clock::time_point end, const std::stop_token& stop) {
+  constexpr milliseconds kStopCheckPeriod(20);
+  while (!stop.stop_requested() && Clock::now() < end) {
+    channel.WaitForStateChange(channel.GetState(/*try_to_connect=*/true),
+                               std::min(end, Clock::now() + kStopCheckPeriod));
+  }
 }
 
 }  // namespace
@@ -145,9 +146,9 @@ absl::Status Connection::Retry(const Call& call, absl::FunctionRef<absl::Status(
     if (absl::IsResourceExhausted(status)) max_request_bytes_ = 0;
     if (!MayPassLater(status) || failures == max_attempts_) return status;
 
-    const Clock::duration backoff = Backoff(failures);
-    if (Clock::now() + backoff >= call.deadline) return status;
-    Sleep(backoff, call.options.stop);
+    const Clock::time_point next = Clock::now() + Backoff(failures);
+    if (next >= call.deadline) return status;
+    WaitAndReconnect(*channel_, next, call.options.stop);
   }
   return absl::CancelledError("the call was cancelled");
 }

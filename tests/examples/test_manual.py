@@ -52,7 +52,7 @@ def test_shell(run, page):
         if "Minimum" in block:
             assert "".join(printed.split()).count("[1,2,2]") >= block.count("Minimum")
         if "models/" in block:
-            programs.wait_until(lambda: "digest" in run("tensorctl", text="models"), "the model")
+            programs.wait_until(lambda: "score" in run("tensorctl", text="models"), "the model")
 
 
 @pages_with("python")

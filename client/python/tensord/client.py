@@ -1,5 +1,6 @@
 """The blocking client."""
 
+import contextlib
 import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
@@ -19,6 +20,7 @@ from tensord.v1 import compute_pb2 as pb
 T = TypeVar("T")
 
 _SESSION_BATCH_BYTES = 1 << 20
+_HEALTH_CHECK = "/grpc.health.v1.Health/Check"
 
 
 class Client:
@@ -142,12 +144,19 @@ class Client:
             try:
                 result = attempt()
             except grpc.RpcError as failure:
-                time.sleep(attempts.delay_after(errors.from_rpc(failure, self.address)))
+                self._back_off(attempts.delay_after(errors.from_rpc(failure, self.address)))
             except errors.Error as error:
-                time.sleep(attempts.delay_after(error))
+                self._back_off(attempts.delay_after(error))
             else:
                 self._connection.ever_reached = True
                 return result
+
+    def _back_off(self, seconds: float) -> None:
+        """Nothing drives a channel's attempts to reconnect unless a call waits on it."""
+        end = time.monotonic() + seconds
+        with contextlib.suppress(grpc.RpcError):
+            self._channel.unary_unary(_HEALTH_CHECK)(b"", seconds, wait_for_ready=True)
+        time.sleep(max(end - time.monotonic(), 0))
 
     def _request_limit(self, attempts: Attempts) -> int:
         if not self._max_request_bytes:

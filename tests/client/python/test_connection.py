@@ -74,6 +74,16 @@ def test_losing_a_replica_loses_no_call(start_server, how):
     replicas[0].process.wait()
 
 
+def test_a_call_outlasts_a_restart(start_server):
+    server = start_server()
+    with tensord.Client(server.address) as client, ThreadPoolExecutor(1) as threads:
+        assert works(client)
+        server.stop(signal.SIGKILL)
+        call = threads.submit(works, client)
+        start_server(f"--listen={server.address}")
+        assert call.result()
+
+
 def test_asyncio(start_server, tmp_path):
     graph = tensord.Graph()
     graph.output(y=graph.input("x", "i4", []) * 2)
