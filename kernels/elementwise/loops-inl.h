@@ -21,6 +21,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <span>
 #include <type_traits>
 #include <utility>
@@ -33,16 +34,16 @@ namespace tensord::elementwise::HWY_NAMESPACE {
 
 inline constexpr bool kHasVectors = HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128;
 
-// Runs `loop`, which takes whole steps only, on the `count` elements from `begin`, which are fewer.
+// Runs `loop`, which takes whole steps only, on `count` elements, which are fewer.
 // It fills the step with copies of the last element, which cannot fail or be rare unless that does.
 template <class Result, class... Element>
 HWY_NOINLINE bool RunPartialStep(LoopFunction loop, size_t step, const Operand* operands,
-                                 void* results, size_t begin, size_t count) {
+                                 void* results, size_t count) {
   HWY_ALIGN std::byte storage[sizeof...(Element)][kMaxStep * sizeof(double)];
   std::array<Operand, sizeof...(Element)> padded;
   size_t position = 0;
   const auto pad = [&]<class T>(std::type_identity<T>) {
-    const T* elements = operands[position].At<T>(begin);
+    const T* elements = operands[position].At<T>(0);
     T* copy = reinterpret_cast<T*>(storage[position]);
     std::fill_n(copy, kMaxStep, elements[count - 1]);
     std::copy_n(elements, count, copy);
@@ -51,7 +52,7 @@ HWY_NOINLINE bool RunPartialStep(LoopFunction loop, size_t step, const Operand* 
   (pad(std::type_identity<Element>()), ...);
   HWY_ALIGN Result padded_results[kMaxStep];
   const bool ok = loop(padded.data(), padded_results, step);
-  std::copy_n(padded_results, count, static_cast<Result*>(results) + begin);
+  std::copy_n(padded_results, count, static_cast<Result*>(results));
   return ok;
 }
 
@@ -123,17 +124,25 @@ class LoopOf<Def, T, std::index_sequence<I...>> {
     for (size_t i = 0; i < count; ++i) results[i] = static_cast<Result>(Def::Scalar(x[i]...));
   }
 
-  static bool VectorLoop(const Operand* operands, void* results, size_t count) {
+  static HWY_NOINLINE bool VectorLoop(const Operand* operands, void* results, size_t count) {
     if (DividesByZero(operands, count)) return false;
     constexpr size_t kStep = kVectorsPerStep * kLanes;
     const std::array<Operand, sizeof...(I)> x = {operands[I]...};
     const size_t whole = count - count % kStep;
+    // The last step overlaps the one before it. It goes first, while its operands are intact.
+    HWY_ALIGN Result last[kStep];
+    const bool overlaps = whole != count && whole != 0;
+    if (overlaps) {
+      const Operand shifted[] = {{x[I].template At<Element<I>>(count - kStep), x[I].index_mask}...};
+      VectorLoop(shifted, last, kStep);
+    }
     for (size_t i = 0; i < whole; i += kStep) {
       VectorStep(std::make_index_sequence<kVectorsPerStep>(), static_cast<Result*>(results) + i,
                  x[I].template At<Element<I>>(i)...);
     }
-    return whole == count || RunPartialStep<Result, Element<I>...>(&VectorLoop, kStep, operands,
-                                                                   results, whole, count - whole);
+    if (overlaps) std::memcpy(static_cast<Result*>(results) + count - kStep, last, sizeof(last));
+    return count == 0 || count >= kStep ||
+           RunPartialStep<Result, Element<I>...>(&VectorLoop, kStep, operands, results, count);
   }
 
   template <size_t... kVector>

@@ -40,9 +40,16 @@ HWY_INLINE Vec<D> ExpOfNotHuge(D d, Vec<D> x) {
   if constexpr (Float64Tag<D>) {
     return sleef::Exp(d, x);
   } else {
+    Vec<D> n;
+    if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(hn::Abs(x), Splat(d, 86))))) {
+      // The same bits as below, with no subnormal or infinite result to mind.
+      const hn::RebindToSigned<D> di;
+      const Vec<D> power = hn::Add(ReducedExpm1(d, x, n), Splat(d, 1));
+      const auto exponent = hn::ShiftLeft<23>(hn::BitCast(di, hn::Add(n, Splat(d, kRounder))));
+      return hn::BitCast(d, hn::Add(hn::BitCast(di, power), exponent));
+    }
     // Lanes that underflow to zero are set aside, since an underflow takes some CPUs 100 cycles.
     const auto vanishes = hn::Lt(x, Splat(d, -104));
-    Vec<D> n;
     const Vec<D> p = ReducedExpm1(d, hn::IfThenZeroElse(vanishes, x), n);
     return hn::IfThenZeroElse(vanishes, TimesPowerOfTwo(d, hn::Add(p, Splat(d, 1)), n));
   }

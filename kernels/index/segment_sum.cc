@@ -7,6 +7,7 @@
 #include <type_traits>
 
 #include "kernels/core/status_macros.h"
+#include "kernels/index/add_rows.h"
 
 namespace tensord::index {
 namespace {
@@ -14,9 +15,9 @@ namespace {
 // Rows of this many numbers are worth sorting by segment, so that segments are summed in parallel.
 constexpr int64_t kWideRow = 16;
 
-// How many columns are summed at a time, and how many rows between two looks at the cancellation.
+// How many columns and rows are summed at a time.
 constexpr int64_t kColumnBlock = 512;
-constexpr int64_t kRowsPerCheckpoint = 64;
+constexpr int64_t kRowsAtOnce = 16;
 
 constexpr Nanoseconds kCostPerAddition = 0.4;
 
@@ -44,19 +45,23 @@ T Mean(Sum<T> sum, int64_t count) {
   }
 }
 
-// Combines `columns` numbers from each of the member rows, which are `width` apart.
+// Combines `columns` numbers from each of the first `count` member rows, which are `width` apart.
 template <class T>
 absl::Status CombineBlock(const RunContext& context, const T* x, int64_t width, Indices members,
-                          int64_t columns, Combine combine, T* y) {
+                          int64_t count, int64_t columns, Combine combine, T* y) {
   std::array<Sum<T>, kColumnBlock> sums;
   std::fill_n(sums.begin(), columns, 0);
-  const int64_t count = std::ssize(members);
-  for (int64_t i = 0; i < count; ++i) {
-    if ((i + 1) % kRowsPerCheckpoint == 0) RETURN_IF_ERROR(context.Checkpoint());
-    __builtin_prefetch(x + members[std::min(i + 4, count - 1)] * width);
-    const T* row = x + members[i] * width;
-    for (int64_t column = 0; column < columns; ++column) {
-      sums[column] += static_cast<Sum<T>>(row[column]);
+  for (int64_t first = 0; first < count; first += kRowsAtOnce) {
+    if (first > 0) RETURN_IF_ERROR(context.Checkpoint());
+    const Indices some = members.subspan(first, std::min(kRowsAtOnce, count - first));
+    if constexpr (std::is_same_v<T, float>) {
+      const Indices later = members.subspan(first + some.size());
+      AddFloatRows(x, width, some, later.first(std::min(some.size(), later.size())), columns,
+                   sums.data());
+    } else {
+      for (const int64_t row : some) {
+        for (int64_t i = 0; i < columns; ++i) sums[i] += static_cast<Sum<T>>(x[row * width + i]);
+      }
     }
   }
   if (combine == Combine::kMean && count > 0) {
@@ -135,8 +140,9 @@ absl::Status CombineSegments(const RunContext& context, const Tensor& x, Indices
       int64_t segment = begin / blocks;
       int64_t first = begin % blocks * kColumnBlock;
       for (int64_t item = begin; item < end; ++item) {
-        const Indices own = members.subspan(splits[segment], splits[segment + 1] - splits[segment]);
-        RETURN_IF_ERROR(CombineBlock(context, x.data<T>() + (own.empty() ? 0 : first), width, own,
+        const int64_t count = splits[segment + 1] - splits[segment];
+        RETURN_IF_ERROR(CombineBlock(context, x.data<T>() + (count == 0 ? 0 : first), width,
+                                     members.subspan(splits[segment]), count,
                                      std::min(kColumnBlock, width - first), combine,
                                      y.mutable_data<T>() + segment * width + first));
         first += kColumnBlock;

@@ -111,6 +111,46 @@ absl::Status MultiplyHere(const Product<T>& p) {
   return absl::OkStatus();
 }
 
+// Rows of b that lie a multiple of 2 KiB apart compete for the same few sets of the cache, which
+// halves the speed of oneDNN's kernels that do not copy. These copy b piece by piece instead.
+constexpr int64_t kCollidingStride = 512;
+constexpr int64_t kMinRowsWorthCopying = 48;
+constexpr int64_t kCopiedDepth = 256;
+constexpr int64_t kCopiedColumns = 288;
+constexpr int64_t kCopyStride = kCopiedColumns + 16;
+
+absl::Status MultiplyThroughCopies(const Product<float>& whole, float* copy) {
+  for (int64_t column = 0; column < whole.columns; column += kCopiedColumns) {
+    for (int64_t k = 0; k < whole.depth; k += kCopiedDepth) {
+      Product<float> part = whole;
+      part.columns = std::min(kCopiedColumns, whole.columns - column);
+      part.depth = std::min(kCopiedDepth, whole.depth - k);
+      for (int64_t i = 0; i < part.depth; ++i) {
+        std::copy_n(whole.b.From(k + i, column).data, part.columns, copy + i * kCopyStride);
+      }
+      part.a = whole.a.From(0, k);
+      part.b = {copy, kCopyStride};
+      part.y += column;
+      part.accumulate = whole.accumulate || k > 0;
+      RETURN_IF_ERROR(Sgemm(part));
+    }
+  }
+  return absl::OkStatus();
+}
+
+template <class T>
+absl::Status MultiplyPart(const RunContext& context, const Product<T>& p) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (!p.b.transposed && p.b.stride % kCollidingStride == 0 && p.rows >= kMinRowsWorthCopying &&
+        p.depth > kCopiedDepth / 2) {
+      // It only saves time, so it is not reserved, and a full budget does without.
+      const auto copy = context.Scratch(kCopiedDepth * kCopyStride * sizeof(float));
+      if (copy.ok()) return MultiplyThroughCopies(p, (*copy)->template as<float>());
+    }
+  }
+  return MultiplyHere(p);
+}
+
 template <class T>
 absl::Status MultiplyTile(const RunContext& context, const Product<T>& whole, const Tile& tile,
                           int64_t depth_step) {
@@ -124,7 +164,7 @@ absl::Status MultiplyTile(const RunContext& context, const Product<T>& whole, co
     part.depth = std::min(depth_step, whole.depth - k);
     part.a = whole.a.From(tile.first_row, k);
     part.b = whole.b.From(k, tile.first_column);
-    RETURN_IF_ERROR(MultiplyHere(part));
+    RETURN_IF_ERROR(MultiplyPart(context, part));
     part.accumulate = true;
   }
   return absl::OkStatus();

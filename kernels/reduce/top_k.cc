@@ -2,13 +2,17 @@
 // last of those sets the bar that later elements must pass. Most never do.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
+#include <limits>
+#include <optional>
 #include <type_traits>
 
 #include "kernels/core/status_macros.h"
 #include "kernels/reduce/axis.h"
+#include "kernels/reduce/fold.h"
 #include "kernels/reduce/kernels.h"
 #include "kernels/reduce/ranking.h"
 #include "kernels/reduce/search.h"
@@ -33,10 +37,40 @@ struct TopK {
   bool sorted;
 };
 
+// For a small k: a bar that few elements pass, but at least k. It lies just under the k-th largest
+// of the maxima of some groups of elements.
+template <class T>
+std::optional<T> EarlyBar(const TopK& job, const Folder& maximum, const T* x) {
+  constexpr int64_t kGroups = 16;
+  if (2 * job.k > kGroups || job.length < 8 * kGroups || job.length > kMaxStretch) return {};
+  alignas(64) std::byte partials[kGroups * sizeof(double)];
+  std::array<T, kGroups> maxima;
+  maximum.fold_elements(x, {1, job.length / kGroups, kGroups, kGroups}, partials);
+  maximum.finish(partials, kGroups, 1, maxima.data());
+  T bar = std::numeric_limits<T>::lowest();
+  for (const T candidate : maxima) {
+    int32_t reached = 0;
+    for (const T other : maxima) reached += static_cast<int32_t>(other >= candidate);
+    bar = std::max(bar, reached >= job.k ? candidate : bar);
+  }
+  if (bar == std::numeric_limits<T>::lowest()) return {};
+  if constexpr (std::is_integral_v<T>) {
+    return bar - 1;
+  } else {
+    return std::nextafter(bar, std::numeric_limits<T>::lowest());
+  }
+}
+
 // Leaves the best k of `x` at the front of `list`, in order.
 template <class T>
 absl::Status RankRow(const RunContext& context, const TopK& job, const SearchLoops& loops,
-                     const T* x, Rank<T>* list) {
+                     const Folder& maximum, const T* x, Rank<T>* list) {
+  int32_t positions[kMaxStretch];
+  if (const std::optional<T> bar = EarlyBar(job, maximum, x)) {
+    const int64_t found = loops.find_above(x, 0, job.length, &*bar, positions);
+    for (int64_t i = 0; i < found; ++i) list[i] = RankOf(x[positions[i]], positions[i]);
+    return SortHighest(context, std::span(list, found), job.k);
+  }
   int64_t seen = job.length < 2 * job.full() ? job.capacity() : job.full();
   RETURN_IF_ERROR(InSteps(context, seen, 1, [=](int64_t begin, int64_t end) {
     for (int64_t i = begin; i < end; ++i) list[i] = RankOf(x[i], static_cast<int32_t>(i));
@@ -49,7 +83,6 @@ absl::Status RankRow(const RunContext& context, const TopK& job, const SearchLoo
     while (size < job.full() && seen < job.length) {
       // A stretch as long as all before it brings about k candidates.
       const int64_t end = std::min(seen + std::clamp<int64_t>(seen, 64, kMaxStretch), job.length);
-      int32_t positions[kMaxStretch];
       const int64_t found = loops.find_above(x, seen, end, &bar, positions);
       for (int64_t i = 0; i < found; ++i) list[size++] = RankOf(x[positions[i]], positions[i]);
       seen = end;
@@ -69,6 +102,7 @@ absl::Status SortByPosition(const RunContext& context, std::span<R> ranks) {
 template <class T>
 absl::Status RunTopK(RunContext& context, const TopK& job) {
   const SearchLoops loops = GetSearchLoops(Extreme::kLargest, kDTypeOf<T>);
+  const Folder maximum = GetFolder(Reduction::kMax, kDTypeOf<T>);
   const T* input = context.input(0).data<T>();
   T* values = context.output(0).mutable_data<T>();
   auto* indices = context.output(1).mutable_data<int32_t>();
@@ -79,7 +113,7 @@ absl::Status RunTopK(RunContext& context, const TopK& job) {
         for (int64_t row = begin; row < end; ++row) {
           const T* x = input + row * job.length;
           const int64_t offset = row * job.k;
-          RETURN_IF_ERROR(RankRow(context, job, loops, x, list));
+          RETURN_IF_ERROR(RankRow(context, job, loops, maximum, x, list));
           if (!job.sorted) RETURN_IF_ERROR(SortByPosition(context, std::span(list, job.k)));
           RETURN_IF_ERROR(InSteps(context, job.k, 3, [=](int64_t first, int64_t last) {
             for (int64_t i = first; i < last; ++i) {

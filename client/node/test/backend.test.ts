@@ -78,6 +78,15 @@ describe('the backend', () => {
       assert.equal(tf.fill([], value).arraySync(), value);
   });
 
+  it('reads without waiting what it has read before from the same small inputs', async () => {
+    const size = (side: number) =>
+      tf.tidy(() => tf.tensor1d([2, side]).prod().div(-0).add(1).arraySync());
+    const area = (side: number) => tf.tidy(() => tf.tensor1d([2, side]).prod().arraySync());
+    const expected = [6, 8, -Infinity, Infinity];
+    assert.deepEqual([area(3), area(4), size(1), size(-1)], expected);
+    assert.deepEqual(await whileFrozen(() => [area(3), area(4), size(1), size(-1)]), expected);
+  });
+
   it('stays right and small across more signatures than it remembers', async () => {
     const before = await serverBytes();
     let nearlyFull = 0;

@@ -172,14 +172,15 @@ class Client:
         method, parts = call.request()
         if wire.size(parts) > self._request_limit(attempts):
             return self._retry(attempts, lambda: self._execute_in_session(call, attempts))
-        request = b"".join(parts)
-        return self._retry(attempts, lambda: self._execute_in_message(method, request, attempts))
+        return self._retry(attempts, lambda: self._execute_in_message(method, parts, attempts))
 
     def _execute_in_message(
-        self, method: str, request: bytes, attempts: Attempts
+        self, method: str, parts: wire.Parts, attempts: Attempts
     ) -> list[tuple[str, Array]]:
         start = self._channel.unary_stream(path_of(method))
-        chunks = start(request, attempts.time_left, self._connection.metadata(len(request)))
+        chunks = start(
+            b"".join(parts), attempts.time_left, self._connection.metadata(wire.size(parts))
+        )
         collector = Collector()
         try:
             for chunk in chunks:

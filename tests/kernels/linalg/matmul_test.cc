@@ -163,6 +163,7 @@ void ExpectMatchesNaive(const Sizes& s, bool transpose_a, bool transpose_b) {
 TEST(MatMulTest, MatchesNaiveLoopsOnAnyNumberOfWorkers) {
   const Sizes cases[] = {
       {"tiles on both axes", 1, 1, 131, 150, 203},
+      {"rows of b that collide in the cache", 1, 1, 97, 300, 512},
       {"tall", 1, 1, 9001, 5, 17},
       {"vector times matrix", 1, 1, 1, 700, 601},
       {"matrix times vector", 1, 1, 601, 700, 1},

@@ -148,6 +148,9 @@ TEST(TopKTest, MatchesAStableSort) {
   ExpectTopK<float>(TiedValues<float>({500, 3}), 2);
   ExpectTopK<float>(TiedValues<float>({200, 70}), 1);
   ExpectTopK<float>(TiedValues<float>({60, 1001}), 10);
+  ExpectTopK<float>(TiedValues<float>({60, 1001}), 8);
+  ExpectTopK<float>(RandomTensor({DType::kFloat32, {60, 143}}, 1), 5);
+  ExpectTopK<int64_t>(RandomTensor({DType::kInt64, {60, 4096}}, 1, -999, 999), 1);
   ExpectTopK<float>(TiedValues<float>({1, 40000}), 3);
   ExpectTopK<float>(TiedValues<float>({1, 150000}), 140000);
   ExpectTopK<double>(TiedValues<double>({3, 9001}), 300);

@@ -15,6 +15,7 @@ import type { KernelInfo } from '../protocol';
 import { bindCall } from './call';
 import { Connection } from './connection';
 import { Dispatcher } from './dispatcher';
+import { Memo } from './memo';
 import { Storage } from './storage';
 
 export const BACKEND_NAME = 'tensord';
@@ -24,6 +25,7 @@ type DataId = TensorInfo['dataId'];
 /** Keeps TensorFlow.js's tensors in a session, and runs its kernels there. */
 export class TensordBackend extends KernelBackend {
   private readonly storages = new DataStorage<Storage>(this, engine());
+  private readonly memo = new Memo();
   private kernels = new Map<string, KernelInfo>();
   private session?: Dispatcher;
   private options?: ConnectionOptions;
@@ -68,8 +70,9 @@ export class TensordBackend extends KernelBackend {
     const traceOutput = trace?.record(call);
 
     const { firstId, specs } = dispatcher.run(call);
+    const recipes = this.memo.recipesFor(call, specs);
     const outputs = specs.map((spec, i) => {
-      const storage = Storage.fromOutput(dispatcher.connection, firstId + i, spec);
+      const storage = Storage.fromOutput(dispatcher.connection, firstId + i, spec, recipes?.[i]);
       traceOutput?.(storage, spec, i);
       const dataId = {};
       this.storages.set(dataId, storage);

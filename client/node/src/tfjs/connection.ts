@@ -13,9 +13,9 @@ import * as pb from '../protocol';
 import type { Tensor } from '../tensor';
 import { Counter, type OpenRequest, type SessionEvent, transferable } from './bridge';
 
-// The server fuses kernels within a batch, so a batch goes out only when a result is needed, when
-// the event loop turns, or at one of these sizes.
-const BATCH_COMMANDS = 2048;
+// A batch goes out when a result is needed, when the event loop turns, or at one of these sizes, so
+// that the server computes while the next is put together.
+const BATCH_COMMANDS = 48;
 const BATCH_BYTES = 256 << 10;
 
 /** With more than this waiting for the network, the caller blocks. */

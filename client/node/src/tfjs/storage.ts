@@ -4,13 +4,11 @@ import { byteLength } from '../codec';
 import { TensordError } from '../error';
 import type { Tensor, TensorSpec } from '../tensor';
 import type { Connection } from './connection';
+import { type Recipe, SMALL_ELEMENTS } from './memo';
 import type { TracedValue } from './trace';
 
 /** Values up to this size stay in the client too: models read their shapes, axes and paddings. */
 const HELD_BYTES = 16 << 10;
-
-/** Held values up to this many are told apart by content, and others by identity. */
-const COMPARED_ELEMENTS = 64;
 
 /** The data under one id of a session, with the dtype and shape that it has there. */
 interface View extends TensorSpec {
@@ -32,6 +30,7 @@ export class Storage {
   private views: View[] = [];
   private setbacks: number;
   private held?: Tensor;
+  private recipe?: Recipe;
   /** The positions of strings that were never set. Kernels see them as empty. */
   private unset: number[] = [];
 
@@ -56,17 +55,32 @@ export class Storage {
     return storage;
   }
 
-  static fromOutput(connection: Connection, id: number, { dtype, shape }: TensorSpec): Storage {
+  static fromOutput(
+    connection: Connection,
+    id: number,
+    { dtype, shape }: TensorSpec,
+    recipe?: Recipe,
+  ): Storage {
     const storage = new Storage(connection);
+    storage.recipe = recipe;
+    storage.held = recipe?.values;
     storage.views.push({ dtype, shape, id });
     return storage;
   }
 
   /** Two inputs of one dtype and shape with the same fingerprint have the same values. */
   get fingerprint(): string {
-    const { held } = this;
-    const compared = held && held.dtype === 'int32' && held.data.length <= COMPARED_ELEMENTS;
-    return compared ? `=${held.data.join()}` : `#${this.serial}`;
+    const { held, recipe } = this;
+    if (recipe) return recipe.name;
+    if (!held || held.dtype === 'string' || held.data.length > SMALL_ELEMENTS)
+      return `#${this.serial}`;
+    const { buffer, byteOffset, byteLength } = held.data as Int32Array;
+    return `=${held.dtype}:${Buffer.from(buffer, byteOffset, byteLength).toString('base64')}`;
+  }
+
+  /** Whether it is small, and has a fingerprint that can come again. */
+  get isKnown(): boolean {
+    return !!this.recipe || (!!this.held && this.held.data.length <= SMALL_ELEMENTS);
   }
 
   /** The id under which `connection` has this data with the given dtype and shape. */
@@ -146,6 +160,7 @@ export class Storage {
 
   private hold(tensor: Tensor): Tensor {
     if (byteLength(tensor) <= HELD_BYTES) this.held = copy(tensor);
+    if (this.recipe) this.recipe.values = this.held;
     return tensor;
   }
 }

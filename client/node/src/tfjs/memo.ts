@@ -1,0 +1,39 @@
+import { elementCount, type Tensor, type TensorSpec } from '../tensor';
+import { type KernelCall, signatureOf } from './call';
+
+/** Tensors up to this many elements are shapes, axes and the like. */
+export const SMALL_ELEMENTS = 64;
+
+const MAX_RECIPES = 8192;
+
+/** One output of one call on known inputs, which is the same every time. */
+export interface Recipe {
+  readonly name: string;
+  /** Set once the server has been asked for them. */
+  values?: Tensor;
+}
+
+let nextName = 0;
+
+/**
+ * Models compute their shapes from constants and read them back, in every inference. This keeps the
+ * server's answers, so that only the first of those reads waits.
+ */
+export class Memo {
+  private readonly recipes = new Map<string, Recipe[]>();
+
+  /** Nothing unless the call is repeatable, and small in its inputs and outputs. */
+  recipesFor(call: KernelCall, outputs: readonly TensorSpec[]): Recipe[] | undefined {
+    const { kernel, args } = call;
+    if (kernel.name === 'Multinomial' || !args.every(({ storage }) => storage.isKnown)) return;
+    if (outputs.some(({ shape }) => elementCount(shape) > SMALL_ELEMENTS)) return;
+    const key = [signatureOf(call), ...args.map(({ storage }) => storage.fingerprint)].join(' ');
+    let recipes = this.recipes.get(key);
+    if (!recipes) {
+      if (this.recipes.size >= MAX_RECIPES) this.recipes.clear();
+      recipes = outputs.map(() => ({ name: `@${nextName++}` }));
+      this.recipes.set(key, recipes);
+    }
+    return recipes;
+  }
+}
