@@ -9,7 +9,8 @@ list(TRANSFORM protos REPLACE "(.*)\\.proto" "${generated}/\\1.pb.h" OUTPUT_VARI
 file(MAKE_DIRECTORY ${generated})
 add_custom_command(
   OUTPUT ${sources} ${headers}
-  COMMAND protobuf::protoc --proto_path=. --cpp_out=${generated} ${protos}
+  COMMAND protobuf::protoc --proto_path=. --proto_path=${Protobuf_INCLUDE_DIR}
+          --cpp_out=${generated} ${protos}
   DEPENDS ${protos}
   WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
 
@@ -18,6 +19,7 @@ add_library(tensord_proto
   attr_codec.cc
   byte_reader.cc
   chunk_writer.cc
+  graph_json.cc
   message_scanner.cc
   payloads.cc
   spec_codec.cc

@@ -8,14 +8,13 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/strip.h"
 #include "client/cli/exit_code.h"
 #include "client/cli/tensor_io.h"
 #include "client/cpp/read_file.h"
-#include "google/protobuf/util/json_util.h"
 #include "kernels/core/literal.h"
 #include "kernels/core/spelling.h"
 #include "kernels/core/status_macros.h"
+#include "proto/graph_json.h"
 
 namespace tensord::cli {
 namespace {
@@ -46,13 +45,10 @@ absl::StatusOr<v1::Graph> LoadGraph(const std::string& path) {
     if (graph.ParseFromString(bytes) && graph.format_version() != 0) return graph;
     return UsageError("%s is not a Graph with a format_version, or is cut short", path);
   }
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    return UsageError("%s: the text is UTF-16; save it as UTF-8", path);
-  }
-  const std::string json(absl::StripPrefix(bytes, "\uFEFF"));
-  const auto parsed = google::protobuf::util::JsonStringToMessage(json, &graph);
-  if (parsed.ok()) return graph;
-  return UsageError("%s is not a Graph in JSON: %s", path, std::string(parsed.message()));
+  const absl::StatusOr<std::string> binary = GraphJsonToBinary(bytes);
+  if (binary.ok() && graph.ParseFromString(*binary)) return graph;
+  return UsageError("%s: %s", path,
+                    binary.ok() ? "it is nested too deeply" : binary.status().message());
 }
 
 bool Names(const v1::KernelInfo::Input& input, std::string_view name) {

@@ -114,7 +114,7 @@ def test_no_part_of_a_file_is_a_model(serve, tmp_path):
     assert [model.name for model in serve()[1].models()] == [str(len(whole))]
 
 
-def test_json_as_people_save_it(serve, tmp_path):
+def test_json_as_people_save_it(serve, tensorctl, tmp_path):
     text = (STORED / "format1_text.json").read_text()
     infinite = json.loads(text)
     infinite["constants"]["bias"]["floatVal"][0] = float("-inf")
@@ -125,5 +125,7 @@ def test_json_as_people_save_it(serve, tmp_path):
     server, client = serve()
     assert client.run_model("windows", x=[[1, 2]])["scores"].tolist() == [[1.5, 1, 3]]
     assert client.run_model("python", x=[[1, 2]])["scores"].tolist() == [[0, 1, 3]]
+    local = tensorctl("graph", tmp_path / "python.json", "x=[[1,2]]", f"--address={server.address}")
+    assert "[[0,1,3]]" in local.stdout
     assert "save it as UTF-8" in server.log
     assert "format_version must be 1, but is 2" in server.log
