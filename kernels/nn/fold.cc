@@ -7,7 +7,11 @@ namespace {
 
 Nanoseconds CostPerPixel(const Window& window, int64_t channels) {
   const auto taps = static_cast<double>(window.max_taps_inside());
-  return (2 + taps) * (0.5 + 0.04 * static_cast<double>(channels));
+  // With strides, fetching the input can take longer than folding it.
+  const double pixels_read = std::min(taps, static_cast<double>(window.height().stride) *
+                                                static_cast<double>(window.width().stride));
+  return (2 + taps) * (0.5 + 0.04 * static_cast<double>(channels)) +
+         pixels_read * CopyCost(channels * sizeof(float)) / 4;
 }
 
 absl::Status Fold(const RunContext& context, const Window& window, FoldKind kind, int64_t channels,
