@@ -163,8 +163,7 @@ struct Sigmoid {
   }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
-    const Vec<D> e = math::ExpOfNotHuge(d, hn::Or(x, hn::SignBit(d)));
-    return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), e, Splat(d, 1)), hn::Add(e, Splat(d, 1)));
+    return math::Sigmoid(d, x);
   }
 };
 

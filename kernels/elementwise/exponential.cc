@@ -169,10 +169,7 @@ struct Tanh {
   static double Scalar(double x) { return std::tanh(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
-    // t / (t + 2) with t = e^2|x| - 1. It rounds to 1 well before |x| = 20.
-    const Vec<D> a = AtMost(hn::Abs(x), Splat(d, 20));
-    const Vec<D> t = math::Expm1OfModerate(d, hn::Add(a, a));
-    return hn::CopySignToAbs(hn::Div(t, hn::Add(t, Splat(d, 2))), x);
+    return math::Tanh(d, x);
   }
 };
 

@@ -5,9 +5,9 @@
 //   Scalar(x...)         The definition. It is the whole implementation on CPUs without AVX2 or
 //                        NEON, and the reference in tests. If it takes doubles, floats are widened.
 //   Vector(d, x...)      Optional, for any or all lane types: the same on vectors. A condition
-//   comes
-//                        as a mask, and a mask may be returned for bools.
+//                        comes as a mask, and a mask may be returned for bools.
 //   IsRare(d, x...)      Optional: the lanes in which Vector may be wrong. Scalar redoes those.
+//   IsDoubtful(d, y)     Optional: the same, told from Vector's result.
 #if defined(TENSORD_ELEMENTWISE_LOOPS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef TENSORD_ELEMENTWISE_LOOPS_INL_H_
 #undef TENSORD_ELEMENTWISE_LOOPS_INL_H_

@@ -23,12 +23,27 @@ namespace tensord::elementwise::HWY_NAMESPACE::math {
 // Adding this to a float32 below 2^22 rounds it to an integer, which the sum's low bits then hold.
 inline constexpr double kRounder = 0x1.8p23;
 
-// Returns e^r - 1 and sets n so that x = n ln 2 + r, with |r| <= ln 2 / 2.
+template <class D>
+struct Whole {
+  Vec<D> n;
+  Vec<D> power;  // 2^n, if that is a normal float32.
+};
+
+// The whole number nearest to x * factor.
 template <Float32Tag D>
-HWY_INLINE Vec<D> ReducedExpm1(D d, Vec<D> x, Vec<D>& n) {
-  n = hn::Sub(hn::MulAdd(x, Splat(d, std::numbers::log2e), Splat(d, kRounder)), Splat(d, kRounder));
-  const Vec<D> r = hn::NegMulAdd(n, Splat(d, -0x1.05c61p-29),  //
-                                 hn::NegMulAdd(n, Splat(d, 0x1.62e43p-1), x));
+HWY_INLINE Whole<D> NearestWhole(D d, Vec<D> x, double factor) {
+  const Vec<D> biased_rounder = Splat(d, kRounder + 127);
+  const Vec<D> sum = hn::MulAdd(x, Splat(d, factor), biased_rounder);
+  return {hn::Sub(sum, biased_rounder),
+          hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<D>(), sum)))};
+}
+
+// Returns e^r - 1 and sets `whole` so that x = n ln 2 + r, with |r| <= ln 2 / 2.
+template <Float32Tag D>
+HWY_INLINE Vec<D> ReducedExpm1(D d, Vec<D> x, Whole<D>& whole) {
+  whole = NearestWhole(d, x, std::numbers::log2e);
+  const Vec<D> r = hn::NegMulAdd(whole.n, Splat(d, -0x1.05c61p-29),
+                                 hn::NegMulAdd(whole.n, Splat(d, 0x1.62e43p-1), x));
   const Vec<D> p =
       Polynomial(d, r, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366259f, 0.0013870646f);
   return hn::MulAdd(hn::Mul(r, r), p, r);
@@ -40,18 +55,16 @@ HWY_INLINE Vec<D> ExpOfNotHuge(D d, Vec<D> x) {
   if constexpr (Float64Tag<D>) {
     return sleef::Exp(d, x);
   } else {
-    Vec<D> n;
+    Whole<D> whole;
     if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(hn::Abs(x), Splat(d, 86))))) {
       // The same bits as below, with no subnormal or infinite result to mind.
-      const hn::RebindToSigned<D> di;
-      const Vec<D> power = hn::Add(ReducedExpm1(d, x, n), Splat(d, 1));
-      const auto exponent = hn::ShiftLeft<23>(hn::BitCast(di, hn::Add(n, Splat(d, kRounder))));
-      return hn::BitCast(d, hn::Add(hn::BitCast(di, power), exponent));
+      const Vec<D> p = ReducedExpm1(d, x, whole);
+      return hn::MulAdd(whole.power, p, whole.power);
     }
     // Lanes that underflow to zero are set aside, since an underflow takes some CPUs 100 cycles.
     const auto vanishes = hn::Lt(x, Splat(d, -104));
-    const Vec<D> p = ReducedExpm1(d, hn::IfThenZeroElse(vanishes, x), n);
-    return hn::IfThenZeroElse(vanishes, TimesPowerOfTwo(d, hn::Add(p, Splat(d, 1)), n));
+    const Vec<D> p = ReducedExpm1(d, hn::IfThenZeroElse(vanishes, x), whole);
+    return hn::IfThenZeroElse(vanishes, TimesPowerOfTwo(d, hn::Add(p, Splat(d, 1)), whole.n));
   }
 }
 
@@ -66,11 +79,44 @@ HWY_INLINE Vec<D> Expm1OfModerate(D d, Vec<D> x) {
   if constexpr (Float64Tag<D>) {
     return sleef::Expm1(d, x);
   } else {
-    Vec<D> n;
-    const Vec<D> p = ReducedExpm1(d, x, n);
-    const auto biased = hn::BitCast(hn::RebindToSigned<D>(), hn::Add(n, Splat(d, kRounder + 127)));
-    const Vec<D> scale = hn::BitCast(d, hn::ShiftLeft<23>(biased));
-    return hn::MulAdd(scale, p, hn::Sub(scale, Splat(d, 1)));
+    Whole<D> whole;
+    const Vec<D> p = ReducedExpm1(d, x, whole);
+    return hn::MulAdd(whole.power, p, hn::Sub(whole.power, Splat(d, 1)));
+  }
+}
+
+// It rounds to 1 well before 20.
+template <FloatTag D>
+HWY_INLINE Vec<D> Tanh(D d, Vec<D> x) {
+  if constexpr (Float64Tag<D>) {
+    const Vec<D> a = AtMost(hn::Abs(x), Splat(d, 20));
+    const Vec<D> t = Expm1OfModerate(d, hn::Add(a, a));
+    return hn::CopySignToAbs(hn::Div(t, hn::Add(t, Splat(d, 2))), x);
+  } else {
+    // The addition theorem on x = n ln 2 / 2 + r, with tanh(n ln 2 / 2) = (2^n - 1) / (2^n + 1).
+    const Vec<D> bounded = AtMost(AtLeast(x, Splat(d, -20)), Splat(d, 20));
+    const Whole<D> whole = NearestWhole(d, bounded, 2 * std::numbers::log2e);
+    const Vec<D> r = hn::NegMulAdd(whole.n, Splat(d, std::numbers::ln2 / 2), bounded);
+    const Vec<D> t = hn::Mul(r, Polynomial(d, hn::Mul(r, r), 1.0f, -0.33331275f, 0.13110667f));
+    const Vec<D> minus = hn::Sub(Splat(d, 1), whole.power);
+    const Vec<D> plus = hn::Add(Splat(d, 1), whole.power);
+    return hn::Div(hn::MulSub(plus, t, minus), hn::NegMulAdd(minus, t, plus));
+  }
+}
+
+template <FloatTag D>
+HWY_INLINE Vec<D> Sigmoid(D d, Vec<D> x) {
+  const Vec<D> one = Splat(d, 1);
+  if constexpr (Float64Tag<D>) {
+    const Vec<D> e = ExpOfNotHuge(d, hn::Or(x, hn::SignBit(d)));
+    return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), e, one), hn::Add(e, one));
+  } else {
+    Whole<D> whole;
+    const Vec<D> p = ReducedExpm1(d, AtLeast(hn::Neg(x), Splat(d, -20)), whole);
+    const Vec<D> y = hn::Div(one, hn::MulAdd(whole.power, p, hn::Add(whole.power, one)));
+    // Where e^-x nears the end of the range, the result is e^x.
+    const Mask<D> is_tiny = hn::Lt(x, Splat(d, -80));
+    return HWY_LIKELY(hn::AllFalse(d, is_tiny)) ? y : hn::IfThenElse(is_tiny, Exp(d, x), y);
   }
 }
 
