@@ -46,8 +46,12 @@ absl::StatusOr<Plan> PlanGather(const CallSpec& call) {
   return Plan{.outputs = {{x.dtype, dims}},
               .cost = RowsCost(SaturatingMul(tables_read, indices.num_elements()), shape.row_bytes),
               .run = [shape](RunContext& context) {
-                return GatherRows(context, shape, "indices", context.input(1).values<int64_t>(),
-                                  context.input(0).data(), context.output().mutable_data());
+                const Tensor& picks = context.input(1);
+                return VisitOneOf<int32_t, int64_t>(
+                    picks.dtype(), [&]<class T>(std::type_identity<T>) {
+                      return GatherRows(context, shape, "indices", picks.values<T>(),
+                                        context.input(0).data(), context.output().mutable_data());
+                    });
               }};
 }
 
@@ -87,7 +91,7 @@ void AddGatherKernels(std::vector<Kernel>& kernels) {
   kernels.push_back({
       .name = "GatherV2",
       .doc = "Picks slices of x along an axis. The axes of indices take that axis's place.",
-      .inputs = {{"x"}, IndexInput("indices")},
+      .inputs = {{"x"}, TypedIndexInput("indices")},
       .attrs = {{"axis", AttrType::kInt, 0, "The axis that indices point into."},
                 {"batchDims", AttrType::kInt, 0,
                  "How many leading axes x and indices share. Negative counts from indices' rank."}},

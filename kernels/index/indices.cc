@@ -11,16 +11,6 @@ absl::Status OutOfRange(std::string_view name, int64_t position, int64_t index, 
   return InvalidArgument("%s[%d] must be in [0, %d), got %d", name, position, limit, index);
 }
 
-absl::Status CheckIndices(const RunContext& context, std::string_view name, Indices indices,
-                          int64_t limit) {
-  return context.ParallelFor(std::ssize(indices), kCostPerIndex, [=](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      if (!InRange(indices[i], limit)) return OutOfRange(name, i, indices[i], limit);
-    }
-    return absl::OkStatus();
-  });
-}
-
 absl::Status CheckCoordinates(const RunContext& context, std::string_view name, Indices coordinates,
                               Indices limits) {
   const int64_t depth = std::ssize(limits);

@@ -27,8 +27,16 @@ constexpr bool InRange(int64_t index, int64_t limit) {
 absl::Status OutOfRange(std::string_view name, int64_t position, int64_t index, int64_t limit);
 
 // Each is in [0, limit).
-absl::Status CheckIndices(const RunContext& context, std::string_view name, Indices indices,
-                          int64_t limit);
+template <class Index>
+absl::Status CheckIndices(const RunContext& context, std::string_view name,
+                          std::span<const Index> indices, int64_t limit) {
+  return context.ParallelFor(std::ssize(indices), kCostPerIndex, [=](int64_t begin, int64_t end) {
+    for (int64_t i = begin; i < end; ++i) {
+      if (!InRange(indices[i], limit)) return OutOfRange(name, i, indices[i], limit);
+    }
+    return absl::OkStatus();
+  });
+}
 
 // `coordinates` is a matrix with one column for each limit, and each is in [0, limit).
 absl::Status CheckCoordinates(const RunContext& context, std::string_view name, Indices coordinates,
@@ -51,7 +59,8 @@ absl::Status CheckSorted(const RunContext& context, std::string_view name, Indic
 absl::Status CheckSplits(const RunContext& context, std::string_view name, Indices splits,
                          int64_t limit);
 
-// An input of indices whose dtype the outputs follow. Unlike an IndexInput it is not converted.
+// An input of indices that, unlike an IndexInput, is not converted: the outputs follow its dtype,
+// or the conversion would cost too much.
 inline Input TypedIndexInput(std::string_view name, Arity arity = Arity::kRequired) {
   return {name, kIndexTypes, Role::kData, arity, ValuesMatter::kAlways};
 }

@@ -17,8 +17,9 @@ constexpr int64_t kLongRowBytes = 256 << 10;
 constexpr int64_t kPrefetchDistance = 8;
 
 // Returns how many rows it copied before an index was out of range.
-int64_t GatherFromTable(const std::byte* table, int64_t rows, int64_t row_bytes, Indices indices,
-                        std::byte* target) {
+template <class Index>
+int64_t GatherFromTable(const std::byte* table, int64_t rows, int64_t row_bytes,
+                        std::span<const Index> indices, std::byte* target) {
   return layout::VisitCellCopier(row_bytes, [=](auto copy) {
     const int64_t count = std::ssize(indices);
     for (int64_t i = 0; i < count; ++i) {
@@ -39,8 +40,10 @@ int64_t GatherFromTable(const std::byte* table, int64_t rows, int64_t row_bytes,
 
 }  // namespace
 
+template <class Index>
 absl::Status GatherRows(const RunContext& context, const GatherShape& shape, std::string_view name,
-                        Indices indices, const std::byte* source, std::byte* target) {
+                        std::span<const Index> indices, const std::byte* source,
+                        std::byte* target) {
   const int64_t row_bytes = shape.row_bytes;
   if (indices.empty() || shape.tables == 0 || row_bytes == 0) {
     return CheckIndices(context, name, indices, shape.rows);
@@ -51,7 +54,7 @@ absl::Status GatherRows(const RunContext& context, const GatherShape& shape, std
     for (int64_t next = begin; next < end; ++table) {
       const int64_t first = next - table * count;
       const int64_t position = shape.batches == 1 ? first : table / shape.tables * count + first;
-      const Indices some = indices.subspan(position, std::min(count - first, end - next));
+      const auto some = indices.subspan(position, std::min(count - first, end - next));
       const std::byte* rows = source + table * shape.rows * row_bytes;
       int64_t done = 0;
       if (row_bytes < kLongRowBytes) {
@@ -69,6 +72,11 @@ absl::Status GatherRows(const RunContext& context, const GatherShape& shape, std
   };
   return context.ParallelFor(shape.tables * std::ssize(indices), RowsCost(1, row_bytes), gather);
 }
+
+template absl::Status GatherRows(const RunContext&, const GatherShape&, std::string_view,
+                                 std::span<const int32_t>, const std::byte*, std::byte*);
+template absl::Status GatherRows(const RunContext&, const GatherShape&, std::string_view,
+                                 std::span<const int64_t>, const std::byte*, std::byte*);
 
 absl::Status ScatterRows(const RunContext& context, Indices indices, int64_t row_bytes,
                          const std::byte* source, ScatterSource kind, std::byte* target) {

@@ -4,6 +4,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <span>
 #include <string_view>
 
 #include "kernels/core/run_context.h"
@@ -31,8 +32,10 @@ inline int64_t BytesFrom(const TensorSpec& spec, int axis) {
 }
 
 // target[b, t, i] = source[b, t, indices[b, i]]. An index out of range is an error under `name`.
+// Index is int32_t or int64_t.
+template <class Index>
 absl::Status GatherRows(const RunContext& context, const GatherShape& shape, std::string_view name,
-                        Indices indices, const std::byte* source, std::byte* target);
+                        std::span<const Index> indices, const std::byte* source, std::byte* target);
 
 enum class ScatterSource : uint8_t { kRowPerIndex, kOneRow };
 
