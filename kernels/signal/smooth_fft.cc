@@ -126,8 +126,7 @@ absl::Status SmoothFft::FirstStep(const RunContext& context, const Complex64* x,
                                   Complex64* y) const {
   return ForEachStrip(context, lines, rows_, columns_,
                       [&](int64_t line, int64_t first, int64_t count, std::byte* scratch) {
-                        // Result k of column c is multiplied by root k * c, which is k * first + k
-                        // * lane.
+                        // Result k of column first + lane is multiplied by root k (first + lane).
                         auto* factors =
                             reinterpret_cast<Complex64*>(scratch + StripScratchBytes(rows_));
                         for (int64_t k = 0; k < rows_; ++k) factors[k] = roots_[k * first];
