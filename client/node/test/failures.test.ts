@@ -72,6 +72,21 @@ describe('the backend', () => {
     await server.stop();
   });
 
+  it('keeps the answers to small calls for one session only', async (t) => {
+    const first = await useNewServer(t);
+    assert.equal(tf.neg(1).arraySync(), -1);
+    assert.equal(tf.neg(2).arraySync(), -2);
+    process.kill(first.pid, 'SIGSTOP');
+    assert.equal(tf.neg(1).arraySync(), -1);
+
+    const second = await useNewServer(t);
+    const x = tf.neg(1);
+    process.kill(second.pid, 'SIGSTOP');
+    const reading = assert.rejects(x.data(), { code: 'UNAVAILABLE' });
+    await second.stop();
+    await reading;
+  });
+
   it('throws when a first call is refused for memory, and goes on', async (t) => {
     await useNewServer(t, '--memory_limit=64MiB');
     assert.throws(() => tf.fill([1 << 26], 1), { code: 'RESOURCE_EXHAUSTED' });

@@ -25,7 +25,7 @@ type DataId = TensorInfo['dataId'];
 /** Keeps TensorFlow.js's tensors in a session, and runs its kernels there. */
 export class TensordBackend extends KernelBackend {
   private readonly storages = new DataStorage<Storage>(this, engine());
-  private readonly memo = new Memo();
+  private memo = new Memo();
   private kernels = new Map<string, KernelInfo>();
   private session?: Dispatcher;
   private options?: ConnectionOptions;
@@ -45,6 +45,7 @@ export class TensordBackend extends KernelBackend {
         throw error;
       }
       this.options = options;
+      this.memo = new Memo();
       this.kernels = new Map(this.connection.kernels.map((kernel) => [kernel.name, kernel]));
     }
     return this.kernels.keys();

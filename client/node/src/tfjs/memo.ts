@@ -17,7 +17,7 @@ let nextName = 0;
 
 /**
  * Models compute their shapes from constants and read them back, in every inference. This keeps the
- * server's answers, so that only the first of those reads waits.
+ * answers of one session, so that only the first of those reads waits.
  */
 export class Memo {
   private readonly recipes = new Map<string, Recipe[]>();
