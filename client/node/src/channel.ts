@@ -13,12 +13,16 @@ const CHANNEL_OPTIONS: grpc.ChannelOptions = {
   'grpc.max_receive_message_length': -1,
   'grpc.initial_reconnect_backoff_ms': 100,
   'grpc.max_reconnect_backoff_ms': 1000,
-  'grpc.keepalive_time_ms': 30_000,
-  'grpc.keepalive_timeout_ms': 20_000,
   'grpc.use_local_subchannel_pool': 1,
   'grpc.enable_channelz': 0,
   'grpc.enable_retries': 0, // gRPC's own retries skip large requests and begun responses.
   'grpc-node.flow_control_window': 8 << 20,
+};
+
+const KEEPALIVE_MS = 30_000;
+const PINGS: grpc.ChannelOptions = {
+  'grpc.keepalive_time_ms': KEEPALIVE_MS,
+  'grpc.keepalive_timeout_ms': 20_000,
 };
 
 /** Requests from this size on declare it, so that a busy server lets them wait for memory. */
@@ -44,7 +48,12 @@ export interface Stream {
 
 export class Channel {
   readonly address: string;
-  private readonly client: grpc.Client;
+  private readonly calls: grpc.Client;
+  /**
+   * Without pings, since grpc-js ends a connection's streams at its first ping after a GOAWAY
+   * (grpc/grpc-node#3068), and sessions must outlive the connection's maximum age.
+   */
+  private readonly sessions: grpc.Client;
   private readonly metadata = new grpc.Metadata();
 
   constructor(options: ConnectionOptions) {
@@ -55,7 +64,15 @@ export class Channel {
       if (!/^[ -~]+$/.test(token)) throw new TypeError('token must be one line of printable ASCII');
       this.metadata.set('authorization', `Bearer ${token}`);
     }
-    this.client = new grpc.Client(this.address, credentials(options), CHANNEL_OPTIONS);
+    this.calls = new grpc.Client(this.address, credentials(options), {
+      ...CHANNEL_OPTIONS,
+      ...PINGS,
+    });
+    this.sessions = new grpc.Client(
+      this.address,
+      withTcpKeepalive(credentials(options)),
+      CHANNEL_OPTIONS,
+    );
   }
 
   /** Makes a stateless call, and makes it again with a new receiver if a lost server breaks it. */
@@ -98,7 +115,7 @@ export class Channel {
     receive: (message: Uint8Array) => void,
     ended: (error?: Error) => void,
   ): Stream {
-    const call = this.client.makeBidiStreamRequest(
+    const call = this.sessions.makeBidiStreamRequest(
       `${SERVICE}Session`,
       asBuffer,
       asBuffer,
@@ -116,7 +133,8 @@ export class Channel {
   }
 
   close(): void {
-    this.client.close();
+    this.calls.close();
+    this.sessions.close();
   }
 
   private attempt(
@@ -129,7 +147,7 @@ export class Channel {
     const metadata = this.metadata.clone();
     if (request.length >= DECLARED_BYTES)
       metadata.set('tensord-request-bytes', `${request.length}`);
-    const call = this.client.makeServerStreamRequest(
+    const call = this.calls.makeServerStreamRequest(
       SERVICE + method,
       asBuffer,
       asBuffer,
@@ -182,6 +200,18 @@ function credentials({ tls }: ConnectionOptions): grpc.ChannelCredentials {
   const pem = (content?: string | Uint8Array) =>
     content === undefined ? null : Buffer.from(content);
   return grpc.credentials.createSsl(pem(ca), pem(key), pem(cert));
+}
+
+/** Credentials are the one place where grpc-js hands out its sockets. */
+function withTcpKeepalive(credentials: grpc.ChannelCredentials): grpc.ChannelCredentials {
+  const createConnector = credentials._createSecureConnector.bind(credentials);
+  credentials._createSecureConnector = (...args) => {
+    const connector = createConnector(...args);
+    const connect = connector.connect.bind(connector);
+    connector.connect = (socket) => connect(socket.setKeepAlive(true, KEEPALIVE_MS));
+    return connector;
+  };
+  return credentials;
 }
 
 function deadlineOf({ timeoutMs = Infinity }: CallOptions): number {

@@ -3,6 +3,7 @@ import { execFileSync } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { after, before, describe, it } from 'node:test';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, type Graph, type Tensor, type TensorLike } from 'tensord';
 import { eventually, type Server, startServer, temporaryDir } from './support/server';
 
@@ -259,6 +260,19 @@ describe('Session', () => {
       read.map(({ data }) => data),
       [floats(-1), floats(50), floats(50), floats(0, 50)],
     );
+  });
+
+  it("outlives its connection's age, and the keepalive after that", async (t) => {
+    const aging = await startServer('--max_connection_age=200ms');
+    t.after(() => aging.stop());
+    const realSecond = sleep(1000);
+    t.mock.timers.enable({ apis: ['setTimeout'] });
+    const session = new Client(aging.address).session();
+    const x = await session.put(floats(1, 2));
+    await realSecond;
+    t.mock.timers.tick(60_000);
+    assert.deepEqual((await session.read(x)).data, floats(1, 2));
+    await session.close();
   });
 
   it('goes on after a failure, and frees what is released', async (t) => {

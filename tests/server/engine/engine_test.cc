@@ -46,7 +46,7 @@ class EngineTest : public ::testing::Test {
   absl::StatusOr<Tensors> Run(Tensor x, const Environment& environment) {
     absl::StatusOr<Tensors> outputs;
     pool_.Run([&] {
-      const TensorSpec spec = x.spec();
+      const TensorSpec& spec = x.spec();
       outputs = ValueOf(model_->Plan({&spec, 1}, environment))->Run(environment, {&x, 1});
     });
     return outputs;
@@ -90,7 +90,7 @@ TEST_F(EngineTest, KeepsTheLatestPlans) {
 
 TEST_F(EngineTest, ARunFitsWhatItsPlanReserves) {
   const Tensor x = Filled(5000, 1);
-  const TensorSpec spec = x.spec();
+  const TensorSpec& spec = x.spec();
   const int64_t peak = ValueOf(model_->Plan({&spec, 1}, NewEnvironment()))->PeakBytes(false);
   EXPECT_LT(peak, 3 * x.bytes());
   const auto run_within = [&](int64_t cap) {
