@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import grpc
+import numpy as np
+
 
 from tensord.errors import Error, InvalidArgumentError
 
@@ -79,6 +81,11 @@ class Connection:
     def open_channel(self, api: Any) -> Any:
         """`api` is grpc or grpc.aio."""
         options = list(_CHANNEL_OPTIONS.items())
+        if api is grpc:
+            options.append(("SingleThreadedUnaryStream", 1))  # No hand-over for each chunk.
+        # Once it has freed a block this large, glibc stops returning each call's few MiB of buffers
+        # to the system, to fault them in again for the next. The block is never touched.
+        np.empty(16 << 20, np.uint8)
         if self._tls is None:
             return api.insecure_channel(self.address, options)
         if self._tls.server_name:
