@@ -18,6 +18,11 @@ namespace {
 constexpr int64_t kMinMappedBytes = 64 << 10;
 constexpr int64_t kHugePageBytes = 2 << 20;
 
+// A mapped block starts somewhere in its first page. Loads and stores a whole number of pages apart
+// get in each other's way, and make memcpy run backwards.
+constexpr int64_t kPageBytes = 4096;
+constexpr int64_t kStaggerBytes = 320;
+
 // Bounds the search for a block of the right size.
 constexpr size_t kMaxCachedBlocks = 512;
 
@@ -123,8 +128,10 @@ std::byte* AllocateMapped(int64_t bytes) {
   std::byte* block = BlockCache::Get().Take(rounded);
   if (block == nullptr) block = Map(rounded);
   if (block == nullptr) return nullptr;
+  static std::atomic<uint32_t> turn = 0;
+  ASAN_POISON_MEMORY_REGION(block, rounded);
+  block += turn++ % (kPageBytes / kStaggerBytes) * kStaggerBytes;
   ASAN_UNPOISON_MEMORY_REGION(block, bytes);
-  ASAN_POISON_MEMORY_REGION(block + bytes, rounded - bytes);
   return block;
 }
 
@@ -134,7 +141,7 @@ int64_t BlockBytes(int64_t bytes) {
   if (bytes < kMinMappedBytes) return bytes + kBlockAlignment;
   // Sixteen sizes to each doubling, and whole huge pages from there on.
   const auto step = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(bytes)) / 16);
-  return RoundUp(bytes, std::min(step, kHugePageBytes));
+  return RoundUp(bytes, std::min(step, kHugePageBytes)) + kPageBytes;
 }
 
 std::byte* AllocateBlock(int64_t bytes) {
@@ -150,6 +157,7 @@ void FreeBlock(std::byte* block, int64_t bytes) {
     std::free(block - static_cast<int>(block[-1]));
     return;
   }
+  block -= reinterpret_cast<uintptr_t>(block) % kPageBytes;
   ASAN_POISON_MEMORY_REGION(block, BlockBytes(bytes));
   BlockCache::Get().Put(block, BlockBytes(bytes));
 }

@@ -160,13 +160,16 @@ Operand BroadcastReader::ReadAs(const T* input, int64_t begin, int64_t count,
     return Operand::Elements(output + begin % length);
   }
 
-  if (begin % row + count <= row) {
-    for (int axis = outermost; axis >= 0; --axis) {
-      input += begin / axes_[axis].output_stride * axes_[axis].input_stride;
-      begin %= axes_[axis].output_stride;
+  if (const int64_t column = begin % row; column + count <= row) {
+    int64_t rows = begin / row;
+    for (int axis = 1; axis < outermost; ++axis) {
+      input += rows % axes_[axis].size * axes_[axis].input_stride;
+      rows /= axes_[axis].size;
     }
-    return axes_[0].input_stride == 0 ? repeated(input) : Operand::Elements(input);
+    input += rows * axes_.back().input_stride;
+    return axes_[0].input_stride == 0 ? repeated(input) : Operand::Elements(input + column);
   }
+
 
   buffer.filled_from = nullptr;
   Expand(axes_.data(), outermost, input, begin, count, output);

@@ -148,12 +148,12 @@ class LoopOf<Def, T, std::index_sequence<I...>> {
   template <size_t... kVector>
   static HWY_INLINE void VectorStep(std::index_sequence<kVector...>, Result* results,
                                     const Element<I>*... x) {
-    const std::array computed = {Compute(kVector * kLanes, x...)...};
     if constexpr (kGivesMasks) {
-      StoreBools(D(), computed, reinterpret_cast<uint8_t*>(results));
+      const std::array masks = {Compute(kVector * kLanes, x...)...};
+      StoreBools(D(), masks, reinterpret_cast<uint8_t*>(results));
     } else {
-      (hn::StoreU(computed[kVector], D(), reinterpret_cast<Lane*>(results) + kVector * kLanes),
-       ...);
+      Lane* const lanes = reinterpret_cast<Lane*>(results);
+      (hn::StoreU(Compute(kVector * kLanes, x...), D(), lanes + kVector * kLanes), ...);
     }
   }
 
