@@ -19,6 +19,10 @@ constexpr int64_t kWideRow = 16;
 constexpr int64_t kColumnBlock = 512;
 constexpr int64_t kRowsAtOnce = 16;
 
+// How far ahead rows are prefetched.
+constexpr int64_t kRowsAhead = 32;
+
+
 constexpr Nanoseconds kCostPerAddition = 0.4;
 
 // Unsigned, so that integers wrap.
@@ -55,7 +59,7 @@ absl::Status CombineBlock(const RunContext& context, const T* x, int64_t width, 
     if (first > 0) RETURN_IF_ERROR(context.Checkpoint());
     const Indices some = members.subspan(first, std::min(kRowsAtOnce, count - first));
     if constexpr (std::is_same_v<T, float>) {
-      const Indices later = members.subspan(first + some.size());
+      const Indices later = members.subspan(std::min(first + kRowsAhead, std::ssize(members)));
       AddFloatRows(x, width, some, later.first(std::min(some.size(), later.size())), columns,
                    sums.data());
     } else {
