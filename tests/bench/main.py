@@ -40,6 +40,10 @@ def figure(value, unit):
     return f"{value * scale:.3g} {name}"
 
 
+def fraction(value):
+    return f"{value:.2f}" if value >= 0.1 else f"1/{1 / value:.0f}"
+
+
 def print_table(title, rows):
     print(f"\n### {title}\n\n| Work | tensord | Peers, the best first | tensord / best |")
     print("| --- | --- | --- | --- |")
@@ -48,10 +52,16 @@ def print_table(title, rows):
         unit = row.get("unit")
         peers = sorted(row["peers"].items(), key=lambda peer: peer[1])
         others = ", ".join(f"{name} {figure(value, unit)}" for name, value in peers)
-        versus = f"{ratio(row):.2f}" if peers else ""
+        versus = fraction(ratio(row)) if peers else ""
         print(f"| {row['name']} | {figure(row['ours'], unit)} | {others} | {versus} |", flush=True)
         printed.append(row)
     return printed
+
+
+def print_mean(ratios, peer):
+    if ratios:
+        speed = 1 / statistics.geometric_mean(ratios)
+        print(f"\nGeometric mean of {len(ratios)}: {speed:.2f} times as fast as {peer}.")
 
 
 def main():
@@ -71,9 +81,12 @@ def main():
     for part in options.parts or PARTS:
         title, measure = PARTS[part]
         results[part] = rows = print_table(title, measure(options))
-        if rows and part in AVERAGED:
-            speed = 1 / statistics.geometric_mean(map(ratio, rows))
-            print(f"\nGeometric mean of {len(rows)}: {speed:.2f} times as fast as the best peer.")
+        if part in AVERAGED:
+            print_mean([ratio(row) for row in rows], "the best peer")
+        if part == "tfjs-models":
+            inferences = [row for row in rows if "wasm" in row["peers"]]
+            for peer in "wasm", "cpu":
+                print_mean([row["ours"] / row["peers"][peer] for row in inferences], peer)
     if options.json:
         with open(options.json, "w", encoding="utf-8") as file:
             json.dump(results, file, indent=1)
