@@ -38,3 +38,8 @@ if(TENSORD_SANITIZERS)
   add_compile_options(-fsanitize=${TENSORD_SANITIZERS} -fno-sanitize-recover=all)
   add_link_options(-fsanitize=${TENSORD_SANITIZERS})
 endif()
+if(TENSORD_SANITIZERS MATCHES thread)
+  # With this macro, protobuf's maps get members that the distribution's library lacks.
+  add_compile_options(-U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1)
+endif()
+

@@ -38,15 +38,22 @@ HWY_INLINE Whole<D> NearestWhole(D d, Vec<D> x, double factor) {
           hn::BitCast(d, hn::ShiftLeft<23>(hn::BitCast(hn::RebindToSigned<D>(), sum)))};
 }
 
-// Returns e^r - 1 and sets `whole` so that x = n ln 2 + r, with |r| <= ln 2 / 2.
+// e^x = 2^n (1 + p).
+template <class D>
+struct Exponential {
+  Whole<D> whole;
+  Vec<D> p;
+};
+
+// With x = n ln 2 + r and |r| <= ln 2 / 2, p is e^r - 1.
 template <Float32Tag D>
-HWY_INLINE Vec<D> ReducedExpm1(D d, Vec<D> x, Whole<D>& whole) {
-  whole = NearestWhole(d, x, std::numbers::log2e);
+HWY_INLINE Exponential<D> SplitExp(D d, Vec<D> x) {
+  const Whole<D> whole = NearestWhole(d, x, std::numbers::log2e);
   const Vec<D> r = hn::NegMulAdd(whole.n, Splat(d, -0x1.05c61p-29),
                                  hn::NegMulAdd(whole.n, Splat(d, 0x1.62e43p-1), x));
   const Vec<D> p =
       Polynomial(d, r, 0.49999997f, 0.16666546f, 0.041667435f, 0.008366259f, 0.0013870646f);
-  return hn::MulAdd(hn::Mul(r, r), p, r);
+  return {whole, hn::MulAdd(hn::Mul(r, r), p, r)};
 }
 
 // e^x for x <= 89.
@@ -55,15 +62,14 @@ HWY_INLINE Vec<D> ExpOfNotHuge(D d, Vec<D> x) {
   if constexpr (Float64Tag<D>) {
     return sleef::Exp(d, x);
   } else {
-    Whole<D> whole;
     if (HWY_LIKELY(hn::AllTrue(d, hn::Lt(hn::Abs(x), Splat(d, 86))))) {
       // The same bits as below, with no subnormal or infinite result to mind.
-      const Vec<D> p = ReducedExpm1(d, x, whole);
+      const auto [whole, p] = SplitExp(d, x);
       return hn::MulAdd(whole.power, p, whole.power);
     }
     // Lanes that underflow to zero are set aside, since an underflow takes some CPUs 100 cycles.
     const auto vanishes = hn::Lt(x, Splat(d, -104));
-    const Vec<D> p = ReducedExpm1(d, hn::IfThenZeroElse(vanishes, x), whole);
+    const auto [whole, p] = SplitExp(d, hn::IfThenZeroElse(vanishes, x));
     return hn::IfThenZeroElse(vanishes, TimesPowerOfTwo(d, hn::Add(p, Splat(d, 1)), whole.n));
   }
 }
@@ -79,8 +85,7 @@ HWY_INLINE Vec<D> Expm1OfModerate(D d, Vec<D> x) {
   if constexpr (Float64Tag<D>) {
     return sleef::Expm1(d, x);
   } else {
-    Whole<D> whole;
-    const Vec<D> p = ReducedExpm1(d, x, whole);
+    const auto [whole, p] = SplitExp(d, x);
     return hn::MulAdd(whole.power, p, hn::Sub(whole.power, Splat(d, 1)));
   }
 }
@@ -111,8 +116,7 @@ HWY_INLINE Vec<D> Sigmoid(D d, Vec<D> x) {
     const Vec<D> e = ExpOfNotHuge(d, hn::Or(x, hn::SignBit(d)));
     return hn::Div(hn::IfThenElse(hn::Lt(x, hn::Zero(d)), e, one), hn::Add(e, one));
   } else {
-    Whole<D> whole;
-    const Vec<D> p = ReducedExpm1(d, AtLeast(hn::Neg(x), Splat(d, -20)), whole);
+    const auto [whole, p] = SplitExp(d, AtLeast(hn::Neg(x), Splat(d, -20)));
     const Vec<D> y = hn::Div(one, hn::MulAdd(whole.power, p, hn::Add(whole.power, one)));
     // Where e^-x nears the end of the range, the result is e^x.
     const Mask<D> is_tiny = hn::Lt(x, Splat(d, -80));
