@@ -42,4 +42,3 @@ if(TENSORD_SANITIZERS MATCHES thread)
   # With this macro, protobuf's maps get members that the distribution's library lacks.
   add_compile_options(-U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1)
 endif()
-

@@ -170,7 +170,6 @@ Operand BroadcastReader::ReadAs(const T* input, int64_t begin, int64_t count,
     return axes_[0].input_stride == 0 ? repeated(input) : Operand::Elements(input + column);
   }
 
-
   buffer.filled_from = nullptr;
   Expand(axes_.data(), outermost, input, begin, count, output);
   return Operand::Elements(output);

@@ -22,7 +22,6 @@ constexpr int64_t kRowsAtOnce = 16;
 // How far ahead rows are prefetched.
 constexpr int64_t kRowsAhead = 32;
 
-
 constexpr Nanoseconds kCostPerAddition = 0.4;
 
 // Unsigned, so that integers wrap.
