@@ -10,7 +10,6 @@ from typing import Any
 import grpc
 import numpy as np
 
-
 from tensord.errors import Error, InvalidArgumentError
 
 # A larger request announces its size, so that a busy server lets it wait.
