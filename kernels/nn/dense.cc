@@ -57,7 +57,15 @@ struct Chunks {
   int64_t rows;
 };
 
+// A long filter over one channel, as in audio models, is summed tap by tap like a depthwise one.
+// That rounds as TensorFlow.js does, which shows once a model takes the logarithm of a quiet band.
+bool IsSignalFilter(const Convolution& conv) {
+  return conv.window.input_channels == 1 && conv.output_channels == 1 && conv.window.taps() > 1 &&
+         !DirectTiling::For(conv).has_value();
+}
+
 Estimate EstimatePass(const Convolution& conv, Pass pass) {
+  if (pass == Pass::kForward && IsSignalFilter(conv)) return kDepthwise.estimate(conv, pass);
   const Chunks chunks(conv);
   Estimate estimate = {.cost = static_cast<double>(chunks.pixels) * chunks.cost_per_pixel()};
   if (conv.window.is_pointwise()) return estimate;
@@ -76,6 +84,7 @@ Estimate EstimatePass(const Convolution& conv, Pass pass) {
 
 absl::Status Forward(const RunContext& context, const Convolution& conv, const Tensor& x,
                      const Tensor& filter, const linalg::Epilogue& epilogue, Tensor& y) {
+  if (IsSignalFilter(conv)) return kDepthwise.forward(context, conv, x, filter, epilogue, y);
   if (const std::optional<DirectTiling> direct = DirectTiling::For(conv)) {
     ASSIGN_OR_RETURN(const bool done, direct->TryRun(context, x, filter, epilogue, y));
     if (done) return absl::OkStatus();

@@ -1,6 +1,6 @@
 // Times published models and a training step on the backends tensord, wasm and cpu: warm, from
 // JavaScript arrays to JavaScript arrays, in interleaved rounds. Prints one JSON object a line, and
-// fails if the results differ.
+// fails if our results differ from the CPU backend's.
 //
 //   node build/bench/models.js [--rounds=5] [--workers=N] [--only=REGEX] [--peers=wasm,cpu]
 
@@ -112,9 +112,12 @@ async function main(): Promise<void> {
   for (const workload of WORKLOADS.filter(({ name }) => new RegExp(flags.only).test(name))) {
     const able = peers.filter((peer) => !workload.unable?.includes(peer));
     const row = await measure(workload, ['tensord', ...able], rounds);
-    const agrees = Object.values(row.error).every((error) => error <= TOLERANCE);
-    if (!agrees) process.exitCode = 1;
-    console.log(JSON.stringify({ ...row, agrees }));
+    console.log(JSON.stringify(row));
+    // WebAssembly is no reference: on basic-pitch, it is 5e-4 from the CPU backend itself.
+    if (peers.includes('cpu') && !(row.error.cpu <= TOLERANCE)) {
+      console.error(`${row.name} differs from the CPU backend by ${row.error.cpu}`);
+      process.exitCode = 1;
+    }
   }
   await server.stop();
 }

@@ -147,6 +147,15 @@ TEST(ConvolutionTest, KeepsNaNThroughActivations) {
   });
 }
 
+// After the first tap, each 1 is lost to rounding. Any other order keeps some of them.
+TEST(ConvolutionTest, SumsALongFilterOverOneChannelTapByTap) {
+  std::string filter = "16777216";
+  for (int tap = 1; tap < 256; ++tap) filter += ",1";
+  const std::string arguments =
+      "x=float32[1,1,264,1]:1 strides=2 pad=valid filter=float32[1,256,1,1]:[" + filter + "]";
+  NnTester().ExpectResults({{"256 taps", "Conv2D", arguments, {"float32[1,1,5,1]:16777216"}}});
+}
+
 TEST(ConvolutionTest, TakesEmptyTensors) {
   NnTester().ExpectResults({
       {"no input channels",

@@ -134,8 +134,6 @@ export function inputFor({ dtype, shape }: Published): Float32Array | Int32Array
     const [x, y] = [Math.floor(i / depth) % width, Math.floor(i / depth / width)];
     return 0.5 + 0.4 * Math.sin(x / 9 + (i % depth)) * Math.cos(y / 13) + 0.1 * Math.sin(i * i);
   });
-  // Sound swings about zero. With an offset, even the stock backends differ by 5e-4 on it.
-  if (shape.length === 3) return levels.map((_, i) => Math.sin(i / 8) / 4 + Math.sin(i * i) / 2);
   return dtype === 'int32' ? Int32Array.from(levels, (level) => level * 255) : levels;
 }
 
