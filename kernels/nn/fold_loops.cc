@@ -102,8 +102,14 @@ struct Largest {
 
   template <class D>
   struct State {
+    using Places = hn::Vec<hn::RebindToSigned<D>>;
+
+    // GCC would not compile an implicit constructor for the SIMD target, as NEON's vectors need.
+    HWY_INLINE State() {}  // NOLINT(modernize-use-equals-default)
+    HWY_INLINE State(hn::Vec<D> value, Places place) : value(value), place(place) {}
+
     hn::Vec<D> value;
-    hn::Vec<hn::RebindToSigned<D>> place;  // Of the vector's first channel.
+    Places place;  // Of the vector's first channel.
   };
 
   template <class D>

@@ -21,6 +21,10 @@ constexpr int64_t kLanes = hn::MaxLanes(d);
 constexpr int64_t kPitch = 2 * kLanes;
 
 struct Element {
+  // GCC would not compile an implicit constructor for the SIMD target, as NEON's vectors need.
+  HWY_INLINE Element() {}  // NOLINT(modernize-use-equals-default)
+  HWY_INLINE Element(hn::Vec<Tag> re, hn::Vec<Tag> im) : re(re), im(im) {}
+
   hn::Vec<Tag> re;
   hn::Vec<Tag> im;
 };
