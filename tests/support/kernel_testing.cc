@@ -15,6 +15,13 @@ namespace {
 
 constexpr int kCancellationWorkers = 2;
 
+// Limits on time are for real processors, and QEMU is tens of times as slow.
+#ifdef TENSORD_EMULATED
+constexpr double kSlowdown = 20;
+#else
+constexpr double kSlowdown = 1;
+#endif
+
 ThreadPool& PoolOf(int workers) {
   static std::mutex mutex;
   static std::map<int, ThreadPool> pools;
@@ -107,7 +114,7 @@ void KernelTester::ExpectStopsWhenCancelled(std::string_view kernel, std::string
                                             NamedTensors tensors) const {
   SCOPED_TRACE(absl::StrFormat("%s %s", kernel, arguments));
   constexpr double kHeadStartSeconds = 0.01;
-  constexpr double kMaxSecondsPerWorker = 0.1;
+  constexpr double kMaxSecondsPerWorker = 0.1 * kSlowdown;
   const Request request = ValueOf(MakeRequest(registry_, kernel, arguments, std::move(tensors)));
   Cancellation cancellation;
   const double start = ProcessorSeconds();

@@ -6,4 +6,5 @@ target_link_libraries(kernel_reference PRIVATE tensord_kernels)
 set(reference ${PROJECT_SOURCE_DIR}/docs/kernel-reference.md)
 add_custom_target(update_kernel_reference COMMAND kernel_reference > ${reference})
 add_test(NAME kernel_reference_is_current
-  COMMAND sh -c "\"$0\" | diff -u \"$1\" -" $<TARGET_FILE:kernel_reference> ${reference})
+  COMMAND sh -c "\"$@\" | diff -u \"$0\" -" ${reference}
+    ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:kernel_reference>)
