@@ -6,5 +6,7 @@ find_dependency(hwy)
 find_dependency(Threads)
 find_dependency(Protobuf)
 find_dependency(gRPC CONFIG)
+find_dependency(PkgConfig)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 
 include(${CMAKE_CURRENT_LIST_DIR}/tensord-targets.cmake)
