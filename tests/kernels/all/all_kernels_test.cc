@@ -33,6 +33,17 @@ std::string Describe(const NamedArguments& arguments) {
   return text;
 }
 
+using Outcome = std::future<absl::StatusOr<Tensors>>;
+
+bool ArrivesWithin(const Outcome& outcome, double processor_seconds) {
+  const std::clock_t start = std::clock();
+  while (outcome.wait_for(std::chrono::milliseconds(5)) != std::future_status::ready) {
+    const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
+    if (seconds > processor_seconds) return false;
+  }
+  return true;
+}
+
 class EveryKernelTest : public ::testing::TestWithParam<const Kernel*> {
  protected:
   EveryKernelTest() { PoisonBlocksForTesting(); }
@@ -41,24 +52,20 @@ class EveryKernelTest : public ::testing::TestWithParam<const Kernel*> {
   static const Kernel& kernel() { return *GetParam(); }
   static NamedArguments Example() { return ValueOf(ParseArguments(kernel(), kernel().example)); }
 
-  // Cancels a call that takes long, and expects it to stop within 100 ms of each worker's time.
   absl::StatusOr<Tensors> Run(const NamedArguments& arguments) {
+    return Start(arguments, Cancellation()).get();
+  }
+
+  // Cancels a call that takes long, and expects it to stop within 100 ms of each worker's time.
+  absl::Status RunBriefly(const NamedArguments& arguments) {
     Cancellation cancellation;
-    const Environment environment{pool_, cancellation, std::make_shared<MemoryAccount>(budget_)};
-    const auto promise = std::make_shared<std::promise<absl::StatusOr<Tensors>>>();
-    std::future<absl::StatusOr<Tensors>> result = promise->get_future();
-    const std::clock_t start = std::clock();
-    pool_.Submit(2 * kMaxShortCost, nullptr,
-                 [&, promise] { promise->set_value(RunKernel(kernel(), arguments, environment)); });
-    while (result.wait_for(std::chrono::milliseconds(5)) != std::future_status::ready) {
-      const double seconds = static_cast<double>(std::clock() - start) / CLOCKS_PER_SEC;
-      if (seconds > kPatience) cancellation.Cancel();
-      if (seconds > kPatience + kWorkers * kSlowdown * 0.1) {
-        AbortWith(absl::DeadlineExceededError(
-            absl::StrFormat("does not stop: %s%s", kernel().name, Describe(arguments))));
-      }
+    Outcome outcome = Start(arguments, cancellation);
+    if (!ArrivesWithin(outcome, kPatience)) cancellation.Cancel();
+    if (!ArrivesWithin(outcome, kWorkers * kSlowdown * 0.1)) {
+      AbortWith(absl::DeadlineExceededError(
+          absl::StrFormat("does not stop: %s%s", kernel().name, Describe(arguments))));
     }
-    return result.get();
+    return outcome.get().status();
   }
 
  private:
@@ -68,6 +75,18 @@ class EveryKernelTest : public ::testing::TestWithParam<const Kernel*> {
   static constexpr double kSlowdown = 2;  // Room for a busy machine.
 #endif
   static constexpr double kPatience = 0.02 * kSlowdown;
+
+  // Both arguments must outlive the call.
+  Outcome Start(const NamedArguments& arguments, const Cancellation& cancellation) {
+    const auto promise = std::make_shared<std::promise<absl::StatusOr<Tensors>>>();
+    Outcome outcome = promise->get_future();
+    pool_.Submit(2 * kMaxShortCost, nullptr, [this, &arguments, &cancellation, promise] {
+      absl::StatusOr<Tensors> outputs = RunKernel(
+          kernel(), arguments, {pool_, cancellation, std::make_shared<MemoryAccount>(budget_)});
+      promise->set_value(std::move(outputs));
+    });
+    return outcome;
+  }
 
   MemoryBudget budget_{32 << 20};
   ThreadPool pool_{kWorkers};
@@ -87,7 +106,7 @@ TEST_P(EveryKernelTest, AnswersBrokenCalls) {
     CallBreaker breaker(kernel(), seed);
     NamedArguments arguments = Example();
     for (int step = 0; step <= seed % 4; ++step) breaker.BreakAnything(arguments);
-    const absl::Status status = Run(arguments).status();
+    const absl::Status status = RunBriefly(arguments);
     ASSERT_TRUE(status.ok() || absl::IsInvalidArgument(status) ||
                 absl::IsResourceExhausted(status) || absl::IsCancelled(status))
         << status << Describe(arguments);
