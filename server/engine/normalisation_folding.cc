@@ -44,7 +44,23 @@ std::optional<WeightLayout> LayoutOf(const KernelCall& call, const ProductKind& 
   return WeightLayout{weights.dim(-1)};
 }
 
-// A normalisation, and the nodes before it that it folds into.
+// (x - mean) * scale / sqrt(variance + epsilon) + offset. Absent parameters are null.
+struct Normalisation {
+  ValueRef x;
+  const Tensor* mean = nullptr;
+  const Tensor* variance = nullptr;
+  const Tensor* scale = nullptr;
+  const Tensor* offset = nullptr;
+  double epsilon = 0;
+};
+
+// The operands of a binary kernel.
+struct ValueAndConstant {
+  ValueRef value;
+  const Tensor* constant;
+};
+
+// The nodes that a normalisation folds into.
 struct Chain {
   Graph::Node* product = nullptr;
   ValueRef product_value;
@@ -68,14 +84,18 @@ class Folder {
   }
 
   absl::Status TryFold(Graph::Node& node) {
-    if (node.call->kernel().name != "FusedBatchNorm") return absl::OkStatus();
-    const std::optional<Chain> chain = FindChain(*InputOf(node, "x"));
-    if (!chain || !HasPerChannelParameters(node, *chain)) return absl::OkStatus();
+    const std::optional<Normalisation> normalisation = NormalisationEndingAt(node);
+    if (!normalisation) return absl::OkStatus();
+    const auto& [x, mean, variance, scale, offset, epsilon] = *normalisation;
+    const std::optional<Chain> chain = FindChain(x);
+    if (!chain || !HasPerChannelParameters(*normalisation, *chain)) return absl::OkStatus();
+    // BatchMatMul, Multiply and Add may run in float64, where rounded weights would lose digits.
+    if (variance == nullptr && chain->product->call->kernel().name == "BatchMatMul") {
+      return absl::OkStatus();
+    }
 
     const int64_t channels = chain->layout.channels;
     const Tensor* own_bias = Constant(InputOf(*chain->product, "bias"));
-    const auto [mean, variance, scale, offset] = Parameters(node);
-    const double epsilon = node.call->attrs().Float("varianceEpsilon");
     ASSIGN_OR_RETURN(Tensor factors, Allocate({DType::kFloat64, {channels}}));
     ASSIGN_OR_RETURN(Tensor shifts, Allocate({DType::kFloat32, {channels}}));
     for (int64_t c = 0; c < channels; ++c) {
@@ -106,9 +126,35 @@ class Folder {
     return is_sole ? &graph_.nodes[value.index] : nullptr;
   }
 
-  std::array<const Tensor*, 4> Parameters(Graph::Node& node) const {
-    return {Constant(InputOf(node, "mean")), Constant(InputOf(node, "variance")),
-            Constant(InputOf(node, "scale")), Constant(InputOf(node, "offset"))};
+  // Nothing unless `node` calls the binary `kernel` with a constant on either side.
+  std::optional<ValueAndConstant> OperandsOf(const Graph::Node* node,
+                                             std::string_view kernel) const {
+    if (node == nullptr || node->call->kernel().name != kernel) return std::nullopt;
+    for (const int side : {0, 1}) {
+      if (const Tensor* constant = Constant(&node->inputs[side])) {
+        return ValueAndConstant{node->inputs[1 - side], constant};
+      }
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Normalisation> NormalisationEndingAt(Graph::Node& node) const {
+    if (const auto sum = OperandsOf(&node, "Add")) {
+      const auto scaled = OperandsOf(SoleSource(sum->value), "Multiply");
+      if (!scaled) return std::nullopt;
+      return Normalisation{.x = scaled->value, .scale = scaled->constant, .offset = sum->constant};
+    }
+    const auto is_constant = [this](const ValueRef& value) { return Constant(&value) != nullptr; };
+    if (node.call->kernel().name != "FusedBatchNorm" ||
+        !std::all_of(node.inputs.begin() + 1, node.inputs.end(), is_constant)) {
+      return std::nullopt;
+    }
+    return Normalisation{.x = node.inputs[0],
+                         .mean = Constant(InputOf(node, "mean")),
+                         .variance = Constant(InputOf(node, "variance")),
+                         .scale = Constant(InputOf(node, "scale")),
+                         .offset = Constant(InputOf(node, "offset")),
+                         .epsilon = node.call->attrs().Float("varianceEpsilon")};
   }
 
   static double At(const Tensor* values, int64_t channel, double otherwise) {
@@ -121,12 +167,8 @@ class Folder {
 
   std::optional<Chain> FindChain(ValueRef x) const {
     Chain chain = {SoleSource(x), x};
-    if (chain.product != nullptr && chain.product->call->kernel().name == "Add") {
-      const auto& terms = chain.product->inputs;
-      const int constant = Constant(&terms[0]) != nullptr ? 0 : 1;
-      chain = {
-          SoleSource(terms[1 - constant]), terms[1 - constant], {}, Constant(&terms[constant])};
-      if (chain.added == nullptr) return std::nullopt;
+    if (const auto sum = OperandsOf(chain.product, "Add")) {
+      chain = {SoleSource(sum->value), sum->value, {}, sum->constant};
     }
     if (chain.product == nullptr || InputOf(*chain.product, "residual") != nullptr) {
       return std::nullopt;
@@ -143,17 +185,17 @@ class Folder {
   }
 
   // Parameters of a higher rank than a matrix could change the result's shape.
-  bool HasPerChannelParameters(Graph::Node& node, const Chain& chain) const {
-    const int max_rank = Constant(&chain.product->inputs[1])->rank();
-    const auto fits = [&](const Tensor* values) {
-      return values != nullptr && values->rank() <= max_rank &&
-             IsPerChannel(values->shape(), chain.layout.channels);
-    };
+  bool HasPerChannelParameters(const Normalisation& normalisation, const Chain& chain) const {
     const ValueRef* own_bias = InputOf(*chain.product, "bias");
-    const auto parameters = Parameters(node);
-    return std::ranges::count_if(parameters, fits) + 1 == std::ssize(node.inputs) &&
-           (chain.added == nullptr || fits(chain.added)) &&
-           (own_bias == nullptr || fits(Constant(own_bias)));
+    if (own_bias != nullptr && Constant(own_bias) == nullptr) return false;
+    const int max_rank = Constant(&chain.product->inputs[1])->rank();
+    const std::array parameters = {normalisation.mean,  normalisation.variance,
+                                   normalisation.scale, normalisation.offset,
+                                   chain.added,         Constant(own_bias)};
+    return std::ranges::all_of(parameters, [&](const Tensor* values) {
+      return values == nullptr ||
+             (values->rank() <= max_rank && IsPerChannel(values->shape(), chain.layout.channels));
+    });
   }
 
   // No tensor if a weight would overflow or vanish, which changes what infinite inputs give.

@@ -88,6 +88,11 @@ def random_network(random):
         if random.random() < 0.5:
             statistics = {"mean": weights(channels), "variance": weights(channels, low=0.2)}
             layers.append(("FusedBatchNorm", "x", {**statistics, "scale": weights(channels)}, {}))
+        if random.random() < 0.5:
+            main, other = map(str, random.permutation(["a", "b"]))
+            scale = [(), (channels,), (1, channels), (2, 1, 1, channels)][random.integers(4)]
+            layers.append(("Multiply", main, {other: weights(*scale)}, {}))
+            layers.append(("Add", other, {main: weights(channels)}, {}))
         if random.random() < 0.4:
             layers.append(("Add", "b", {"a": -before - 1}, {}))
         if random.random() < 0.7:
@@ -154,6 +159,18 @@ def test_folding_into_products_changes_only_rounding(start_server, tmp_path):
             for other in fused, queued, client.run_model(str(seed), x0=arrays[0])["y0"]:
                 assert_allclose(other, separate, atol=1e-5 * np.abs(separate).max(), rtol=0)
         assert len(client.models()) == len(networks)
+
+
+def test_folding_keeps_the_digits_of_float64(start_server, tmp_path):
+    x, third = np.ones((1, 1)), np.full((1, 1), 1 / 3, "f4")
+    steps = [
+        ("BatchMatMul", {"a": 0, "b": 1}, {}),
+        ("Multiply", {"a": 4, "b": 2}, {}),
+        ("Add", {"a": 5, "b": 3}, {}),
+    ]
+    build([x, third, third.copy(), third.copy()], steps, [-1], 1)[0].save(tmp_path / "wide.binpb")
+    with tensord.Client(start_server(f"--models={tmp_path}").address) as client:
+        assert client.run_model("wide", x0=x)["y0"] == x * third * third + third
 
 
 def graph_of(nodes, outputs):

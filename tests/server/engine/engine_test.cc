@@ -61,6 +61,30 @@ class EngineTest : public ::testing::Test {
 
 TEST_F(EngineTest, FoldsConstantsWhenItLoads) { EXPECT_EQ(model_->graph().nodes.size(), 6); }
 
+TEST_F(EngineTest, FoldsAScaleAndAnOffsetIntoAConvolution) {
+  constexpr std::string_view kNormalised = R"({
+    "formatVersion": 1,
+    "inputs": [{"name": "x"}],
+    "constants": {
+      "filter": {"tensorShape": {"dim": [{"size": 1}, {"size": 1}, {"size": 1}, {"size": 2}]},
+                 "floatVal": [1, 2]},
+      "scale": {"floatVal": [3, 4]},
+      "offset": {"floatVal": [5, 6]}
+    },
+    "nodes": [
+      {"name": "product", "kernel": "Conv2D", "inputs": {"x": "x", "filter": "filter"},
+       "attrs": {"strides": 1, "pad": "same"}},
+      {"name": "scaled", "kernel": "Multiply", "inputs": {"a": "scale", "b": "product"}},
+      {"name": "y", "kernel": "Add", "inputs": {"a": "scaled", "b": "offset"}}
+    ],
+    "outputs": ["y"]
+  })";
+  model_ = ValueOf(LoadModel(kNormalised, ModelFormat::kJson, AllKernels(), NewEnvironment()));
+  EXPECT_EQ(model_->graph().nodes.size(), 2);
+  const Tensors y = ValueOf(Run(Literal("[[[[10]]]]"), NewEnvironment()));
+  EXPECT_TRUE(TensorsMatch(y[0], Literal("[[[[35,86]]]]")));
+}
+
 TEST_F(EngineTest, ThreadsShareAModelAcrossMoreShapesThanItKeepsPlansFor) {
   std::vector<std::jthread> callers;
   for (int value = 1; value <= 4; ++value) {
