@@ -91,10 +91,12 @@ class LoopOf<Def, T, std::index_sequence<I...>> {
   static constexpr bool kGivesMasks = std::is_same_v<Result, bool> && !std::is_same_v<T, bool>;
   static constexpr bool kChecksDivisor = Def::kInfo.divides && std::is_integral_v<T>;
 
-  // Cheap operations are unrolled.
-  static constexpr size_t kVectorsPerStep = Def::kInfo.nanoseconds > 0
+  // Cheap operations take a cache line at a step, since more slows streams from memory down. Masks
+  // are packed into bools four at a time.
+  static constexpr size_t kVectorsPerStep = kGivesMasks ? 4
+                                            : Def::kInfo.nanoseconds > 0
                                                 ? 1
-                                                : std::min<size_t>(4, kMaxStep / kLanes);
+                                                : std::min<size_t>(4, 64 / sizeof(Lane) / kLanes);
 
   static constexpr bool HasVector() {
     if constexpr (kHasVectors && std::is_arithmetic_v<T>) {

@@ -74,10 +74,8 @@ class Loops {
     const auto identity = hn::Set(d, Op::kIdentity);
     auto result = identity;
     int64_t i = 0;
-    for (; i + 8 * kLanes <= length; i += 8 * kLanes) {
-      const auto eight =
-          Op::Combine(FoldFour(d, x + i, kLanes), FoldFour(d, x + i + 4 * kLanes, kLanes));
-      result = Op::Combine(result, eight);
+    for (; i + 4 * kLanes <= length; i += 4 * kLanes) {
+      result = Op::Combine(result, FoldFour(d, x + i, kLanes));
     }
     for (; i + kLanes <= length; i += kLanes) result = Op::Combine(result, Op::Lift(d, x + i));
     if (i < length) {
