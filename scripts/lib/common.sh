@@ -21,8 +21,15 @@ die() {
 
 have() { command -v "$1" >/dev/null; }
 
-# Prints the comment at the top of the calling script.
-usage() { sed -n '2,/^[^#]/s/^# \?//p' "$0"; }
+# answer_help ARGUMENT...: if one asks for help, prints the calling script's top comment and exits.
+answer_help() {
+  local argument
+  for argument; do
+    [[ $argument == -h || $argument == --help ]] || continue
+    sed -n '2,/^[^#]/s/^# \?//p' "$0"
+    exit
+  done
+}
 
 as_root() {
   if ((EUID == 0)); then "$@"; else sudo "$@"; fi

@@ -65,17 +65,15 @@ def print_mean(ratios, peer):
 
 
 def main():
-    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
-    parser.add_argument("parts", nargs="*", help=f"{', '.join(PARTS)}; all by default")
-    parser.add_argument(
-        "--only", type=re.compile, default=re.compile(""), help="a pattern for the names of cases"
-    )
+    parser = argparse.ArgumentParser("scripts/bench")
+    parser.add_argument("parts", nargs="*")
+    parser.add_argument("--only", type=re.compile, default=re.compile(""))
     parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--json", help="a file for the rows")
-    parser.add_argument("--chart", help="an SVG file for the kernels' ratios")
+    parser.add_argument("--json")
+    parser.add_argument("--chart")
     options = parser.parse_args()
     if unknown := set(options.parts) - set(PARTS):
-        parser.error(f"there is no part {min(unknown)}")
+        parser.error(f"there is no part {min(unknown)}; see --help")
 
     results = {}
     for part in options.parts or PARTS:
