@@ -9,7 +9,8 @@
 
 namespace tensord {
 
-inline constexpr int64_t kBlockAlignment = 64;
+inline constexpr int64_t kCacheLineBytes = 64;
+inline constexpr int64_t kBlockAlignment = kCacheLineBytes;
 
 // What a block for `bytes` takes from the system, once rounded up to a size that can be reused.
 int64_t BlockBytes(int64_t bytes);

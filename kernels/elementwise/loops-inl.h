@@ -26,6 +26,7 @@
 #include <type_traits>
 #include <utility>
 
+#include "kernels/core/block_allocator.h"
 #include "kernels/elementwise/op.h"
 #include "kernels/elementwise/primitives-inl.h"
 
@@ -96,7 +97,8 @@ class LoopOf<Def, T, std::index_sequence<I...>> {
   static constexpr size_t kVectorsPerStep = kGivesMasks ? 4
                                             : Def::kInfo.nanoseconds > 0
                                                 ? 1
-                                                : std::min<size_t>(4, 64 / sizeof(Lane) / kLanes);
+                                                : std::min<size_t>(4, kCacheLineBytes /
+                                                                          sizeof(Lane) / kLanes);
 
   static constexpr bool HasVector() {
     if constexpr (kHasVectors && std::is_arithmetic_v<T>) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/core/block_allocator.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/index/add_rows.cc"
 #include <hwy/foreach_target.h>
@@ -15,12 +17,12 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 // Past this many floats of a row, the processor's own prefetcher has caught on.
 constexpr int64_t kPrefetched = 64;
-constexpr int64_t kCacheLine = 16;
+constexpr int64_t kLineFloats = kCacheLineBytes / sizeof(float);
 
 void AddRows(const float* x, int64_t width, Indices members, Indices upcoming, int64_t columns,
              double* sums) {
   for (const int64_t row : upcoming) {
-    for (int64_t column = 0; column < std::min(columns, kPrefetched); column += kCacheLine) {
+    for (int64_t column = 0; column < std::min(columns, kPrefetched); column += kLineFloats) {
       __builtin_prefetch(x + row * width + column);
     }
   }

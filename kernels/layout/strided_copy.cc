@@ -6,12 +6,11 @@
 #include <cstdlib>
 #include <utility>
 
+#include "kernels/core/block_allocator.h"
 #include "kernels/core/status_macros.h"
 
 namespace tensord::layout {
 namespace {
-
-constexpr int64_t kCacheLineBytes = 64;
 
 // The length of a row in the target, when a tile is transposed.
 constexpr int64_t kTransposedRowBytes = 256;

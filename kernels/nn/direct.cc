@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "kernels/core/block_allocator.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/linalg/matmul.h"
 
@@ -26,9 +27,10 @@ constexpr int64_t kMinPixelsToPackFor = 512;
 constexpr int64_t kChannelBlock = 64;
 
 constexpr int64_t kFloatBytes = sizeof(float);
-constexpr int64_t kCacheLine = 64;
 
-constexpr int64_t WholeLines(int64_t bytes) { return CeilDiv(bytes, kCacheLine) * kCacheLine; }
+constexpr int64_t WholeLines(int64_t bytes) {
+  return CeilDiv(bytes, kCacheLineBytes) * kCacheLineBytes;
+}
 
 // The windows of real networks. oneDNN's code grows with the window and the padding.
 bool IsOrdinary(const WindowAxis& axis) {
