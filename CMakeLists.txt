@@ -20,3 +20,8 @@ if(TENSORD_BUILD_TESTS)
   enable_testing()
   add_subdirectory(tests)
 endif()
+
+# GCC reads a header as text if its precompiled form was made with other options. Clang fails.
+if(PROJECT_IS_TOP_LEVEL AND CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  include(cmake/Precompiled.cmake)
+endif()

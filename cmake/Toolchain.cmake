@@ -15,7 +15,7 @@ if(PROJECT_IS_TOP_LEVEL)
   endif()
   # Hot loops are vectorised by hand, so -O3 would mostly lengthen the build.
   set(CMAKE_CXX_FLAGS_RELEASE "-O2 -DNDEBUG")
-  add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
+  add_compile_options(-pthread -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
     $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>
     # GCC 12 raises these falsely inside std::string and absl::InlinedVector.
     $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
@@ -24,7 +24,8 @@ if(PROJECT_IS_TOP_LEVEL)
 
   find_program(CCACHE ccache)
   if(CCACHE)
-    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${CCACHE})
+    set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR}
+        CCACHE_SLOPPINESS=pch_defines,time_macros,include_file_mtime,include_file_ctime ${CCACHE})
   endif()
   find_program(MOLD mold)
   if(MOLD AND NOT CMAKE_CROSSCOMPILING)
