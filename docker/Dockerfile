@@ -21,7 +21,7 @@ RUN apt-get update \
 COPY --from=build /files/usr /usr
 LABEL org.opencontainers.image.licenses=Apache-2.0
 USER 65532:65532
-ENV TENSORD_LISTEN=0.0.0.0:50051
-EXPOSE 50051
+ENV TENSORD_LISTEN=0.0.0.0:50051 TENSORD_HTTP_LISTEN=0.0.0.0:8000
+EXPOSE 50051 8000
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5s CMD ["tensorctl", "health"]
 ENTRYPOINT ["tensord"]

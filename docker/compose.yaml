@@ -1,4 +1,4 @@
-# Three replicas behind nginx on localhost:50051, and Prometheus on localhost:9090:
+# Three replicas behind nginx on localhost:50051, Prometheus on port 9090 and Grafana on 3000:
 #   docker compose -f docker/compose.yaml up
 name: tensord
 
@@ -40,4 +40,18 @@ services:
     image: prom/prometheus:v3.5.0
     ports: ["127.0.0.1:9090:9090"]
     volumes: ["./prometheus.yaml:/etc/prometheus/prometheus.yml:ro"]
+    restart: unless-stopped
+
+  grafana:
+    image: grafana/grafana:12.1.0
+    ports: ["127.0.0.1:3000:3000"]
+    # Anyone on this machine may look, and nobody can sign in.
+    environment:
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_BASIC_ENABLED: "false"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/tensord.json
+    volumes:
+      - ./grafana/dashboard.json:/etc/grafana/tensord.json:ro
+      - ./grafana/datasources.yaml:/etc/grafana/provisioning/datasources/tensord.yaml:ro
     restart: unless-stopped

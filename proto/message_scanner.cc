@@ -229,7 +229,7 @@ class MessageScanner {
   // In a message of any type.
   static bool IsContent(const FieldDescriptor* field) {
     return field != nullptr && field->type() == FieldDescriptor::TYPE_BYTES &&
-           field->name() == "tensor_content";
+           (field->name() == "tensor_content" || field->name() == "raw_input_contents");
   }
 
   ByteReader bytes_;

@@ -9,8 +9,8 @@
 
 namespace tensord {
 
-// The `tensor_content` fields that were left where they arrived when a message was parsed. In the
-// parsed message a reference stands for each.
+// The `tensor_content` and `raw_input_contents` fields that were left where they arrived when a
+// message was parsed. In the parsed message a reference stands for each.
 //
 // A reference is known by its length alone. Nobody can forge one, because content of just that
 // length is always left out too, and so replaced by a reference to itself.

@@ -31,6 +31,11 @@ bool WouldPinMore(std::string_view part, const Buffer& owner) {
   return owner.account() != nullptr && whole - std::ssize(part) > 4 * kChunkBytes;
 }
 
+grpc::Slice Lend(std::string_view value, const BufferPtr& owner) {
+  const auto release = [](void* kept) { delete static_cast<BufferPtr*>(kept); };
+  return {const_cast<char*>(value.data()), value.size(), release, new BufferPtr(owner)};
+}
+
 // Whether the typed field of `dtype` is serialized as varints. Other numbers are the same bytes
 // there as in `tensor_content`.
 bool UsesVarints(DType dtype, v1::Encoding encoding) {
@@ -86,14 +91,20 @@ void WireWriter::WriteString(int field, std::string_view value) {
 
 void WireWriter::WriteOwned(int field, std::string_view value, const BufferPtr& owner) {
   if (std::ssize(value) < kSmallestLoan) return WriteString(field, value);
-  WriteLengthHeader(field, std::ssize(value));
-  const auto release = [](void* kept) { delete static_cast<BufferPtr*>(kept); };
-  loans_.push_back(
-      {std::ssize(bytes_), WouldPinMore(value, *owner)
-                               ? grpc::Slice(value.data(), value.size())
-                               : grpc::Slice(const_cast<char*>(value.data()), value.size(), release,
-                                             new BufferPtr(owner))});
-  borrowed_bytes_ += std::ssize(value);
+  WriteSlice(field, WouldPinMore(value, *owner) ? grpc::Slice(value.data(), value.size())
+                                                : Lend(value, owner));
+}
+
+void WireWriter::WriteWhole(int field, const Tensor& tensor) {
+  WriteSlice(field,
+             Lend({tensor.data<char>(), static_cast<size_t>(tensor.bytes())}, tensor.buffer()));
+}
+
+void WireWriter::WriteSlice(int field, grpc::Slice slice) {
+  const auto size = static_cast<int64_t>(slice.size());
+  WriteLengthHeader(field, size);
+  loans_.push_back({std::ssize(bytes_), std::move(slice)});
+  borrowed_bytes_ += size;
 }
 
 void WireWriter::WriteFields(const google::protobuf::MessageLite& message) {

@@ -32,6 +32,9 @@ class WireWriter {
   // As WriteString, for bytes that `owner` keeps alive. Long ones are lent.
   void WriteOwned(int field, std::string_view value, const BufferPtr& owner);
 
+  // The bytes of `tensor`, which are lent however much more its buffer holds.
+  void WriteWhole(int field, const Tensor& tensor);
+
   // All the fields of `message`, as fields of the open message.
   void WriteFields(const google::protobuf::MessageLite& message);
 
@@ -66,6 +69,7 @@ class WireWriter {
     size_t loans_before;
   };
 
+  void WriteSlice(int field, grpc::Slice slice);
   void WriteVarint(uint64_t value);
   void WriteLengthHeader(int field, int64_t length);
 

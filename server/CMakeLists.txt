@@ -1,4 +1,7 @@
 find_package(absl REQUIRED)
+include(${PROJECT_SOURCE_DIR}/cmake/Grpc.cmake)
+
+add_custom_target(generated_headers)
 
 add_subdirectory(host)
 add_subdirectory(scheduling)
@@ -6,10 +9,13 @@ add_subdirectory(engine)
 add_subdirectory(formats)
 add_subdirectory(models)
 add_subdirectory(sessions)
+add_subdirectory(doors)
+add_subdirectory(inference)
+add_subdirectory(http)
 add_subdirectory(rpc)
 
 add_library(tensord_server server.cc)
-target_link_libraries(tensord_server PUBLIC tensord_rpc)
+target_link_libraries(tensord_server PUBLIC tensord_http tensord_rpc)
 
 add_executable(tensord check.cc flags.cc main.cc)
 target_link_libraries(tensord PRIVATE tensord_server absl::flags absl::flags_parse)

@@ -22,6 +22,8 @@
 #include "server/host/resources.h"
 
 ABSL_FLAG(std::string, listen, "127.0.0.1:50051", "HOST:PORT or unix:PATH to serve on.");
+ABSL_FLAG(std::string, http_listen, "",
+          "HOST:PORT for the Open Inference Protocol over HTTP. Off if empty.");
 ABSL_FLAG(int, workers, 0, "Threads that compute. 0 takes the CPUs that the process may use.");
 ABSL_FLAG(tensord::ByteSize, memory_limit, {},
           "Memory for requests, results, sessions and models, such as 2GiB. 0 takes half of what "
@@ -54,6 +56,10 @@ ABSL_FLAG(std::string, tls_key, "", "The certificate's PEM private key.");
 ABSL_FLAG(std::string, tls_client_ca, "",
           "PEM authorities that must have signed a client's certificate.");
 ABSL_FLAG(std::string, token_file, "", "A file with the bearer token that callers must send.");
+ABSL_FLAG(bool, allow_model_control, false, "Lets callers load and unload the models in --models.");
+ABSL_FLAG(bool, allow_shared_memory, false,
+          "Lets callers have the server read and write any POSIX shared memory that it can open.");
+ABSL_FLAG(bool, access_log, false, "Logs a line for each call, with its traceparent.");
 ABSL_FLAG(std::string, log_level, "info", "debug, info, warn, error or off.");
 ABSL_FLAG(std::string, log_format, "text", "text or json.");
 
@@ -165,6 +171,7 @@ absl::StatusOr<Options> ParseFlags(int argc, char** argv) {
                            Quote(rest[1]));
   }
   Options options{.listen = absl::GetFlag(FLAGS_listen),
+                  .http_listen = absl::GetFlag(FLAGS_http_listen),
                   .metrics_listen = absl::GetFlag(FLAGS_metrics_listen),
                   .models = absl::GetFlag(FLAGS_models),
                   .check = absl::GetFlag(FLAGS_check),
@@ -174,6 +181,9 @@ absl::StatusOr<Options> ParseFlags(int argc, char** argv) {
                   .token_file = absl::GetFlag(FLAGS_token_file),
                   .log_level = absl::GetFlag(FLAGS_log_level),
                   .log_format = absl::GetFlag(FLAGS_log_format),
+                  .access_log = absl::GetFlag(FLAGS_access_log),
+                  .allow_model_control = absl::GetFlag(FLAGS_allow_model_control),
+                  .allow_shared_memory = absl::GetFlag(FLAGS_allow_shared_memory),
                   .limits = ReadLimits()};
   RETURN_IF_ERROR(Check(options.limits));
   return options;

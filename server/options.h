@@ -27,6 +27,7 @@ struct Limits {
 
 struct Options {
   std::string listen;
+  std::string http_listen;
   std::string metrics_listen;
   std::string models;
   std::string check;  // A model to describe, instead of serving.
@@ -34,6 +35,9 @@ struct Options {
   std::string token_file;
   std::string log_level;
   std::string log_format;
+  bool access_log = false;
+  bool allow_model_control = false;
+  bool allow_shared_memory = false;
   Limits limits;
 
   // False where the server shares its process, whose size then says nothing about the calls.

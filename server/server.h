@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
 
 #include "absl/status/statusor.h"
+#include "server/host/sockets.h"
 #include "server/options.h"
 
 namespace tensord {
@@ -11,6 +13,7 @@ namespace tensord {
 // Puts the parts together and serves.
 class Server {
  public:
+  // Answers at once, and returns when it is ready: once the models have loaded or failed.
   static absl::StatusOr<std::unique_ptr<Server>> Start(const Options& options);
   ~Server();
 
@@ -25,8 +28,14 @@ class Server {
 
   explicit Server(const Options& options);
 
+  void KeepMetrics();
   absl::Status ServeMetrics();
-  absl::Status ServeCalls();
+  absl::Status ServeHttp();
+
+  // Gives the address.
+  absl::StatusOr<std::string> ServeGrpc();
+  void SetReady(bool ready);
+  void WarnIfExposed(const ListeningSockets& sockets) const;
 
   const Options options_;
   std::unique_ptr<Parts> parts_;

@@ -7,9 +7,11 @@ add_executable(tensorctl
   main.cc
   npy.cc
   output_files.cc
+  profile.cc
   progress_bar.cc
   script.cc
   statement.cc
+  tables.cc
   tensor_display.cc
   tensor_io.cc
   tensor_json.cc)

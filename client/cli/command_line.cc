@@ -29,6 +29,8 @@ Commands:
   bench CALL                 Repeat a call and time it: KERNEL ..., graph FILE ... or model NAME ...
   kernels [NAME]             List the kernels, or describe one
   models [NAME]              List the stored models, or describe one
+  profile NAME [AXIS=N...]   Time each step of a model, on given or made-up inputs; -o writes a trace
+  explain NAME               Show what was fused, folded and packed in a model
   check FILE                 Say whether a model would load, and show its inputs and outputs
   info                       Show the server's version and limits
   health                     Check that the server is serving

@@ -10,6 +10,9 @@ namespace tensord::cli {
 absl::Status Bench(const client::Client& client, const CommandLine& line);
 absl::Status RunScript(const client::Client& client, const CommandLine& line);
 
+absl::Status ProfileModel(const client::Client& client, const CommandLine& line);
+absl::Status ExplainModel(const client::Client& client, const CommandLine& line);
+
 absl::Status ShowKernels(const client::Client& client, const CommandLine& line);
 absl::Status ShowModels(const client::Client& client, const CommandLine& line);
 absl::Status ShowInfo(const client::Client& client, const CommandLine& line);

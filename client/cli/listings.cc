@@ -11,7 +11,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "client/cli/commands.h"
-#include "google/protobuf/util/json_util.h"
+#include "client/cli/tables.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/core/utf8.h"
 #include "proto/attr_codec.h"
@@ -19,42 +19,6 @@
 
 namespace tensord::cli {
 namespace {
-
-using Row = std::vector<std::string>;
-
-void PrintTable(std::string_view indent, std::vector<Row> rows) {
-  std::vector<int64_t> widths(rows.empty() ? 0 : rows.front().size());
-  for (Row& row : rows) {
-    for (size_t i = 0; i < row.size(); ++i) {
-      row[i] = EscapeUnprintable(row[i]);
-      widths[i] = std::max(widths[i], CountCharacters(row[i]));
-    }
-  }
-  for (const Row& row : rows) {
-    std::string text(indent);
-    for (size_t i = 0; i < row.size(); ++i) {
-      if (widths[i] > 0) text.append(row[i]).append(widths[i] - CountCharacters(row[i]) + 2, ' ');
-    }
-    absl::PrintF("%s\n", absl::StripTrailingAsciiWhitespace(text));
-  }
-}
-
-void PrintSection(std::string_view title, const std::vector<Row>& rows) {
-  if (rows.empty()) return;
-  absl::PrintF("\n%s:\n", title);
-  PrintTable("  ", rows);
-}
-
-absl::Status PrintJson(const google::protobuf::Message& message) {
-  google::protobuf::util::JsonPrintOptions options;
-  options.preserve_proto_field_names = true;
-  options.always_print_primitive_fields = true;
-  std::string json;
-  const auto printed = google::protobuf::util::MessageToJsonString(message, &json, options);
-  if (!printed.ok()) return absl::InternalError(printed.ToString());
-  absl::PrintF("%s\n", json);
-  return absl::OkStatus();
-}
 
 // A newer server may have dtypes that this program does not know.
 std::string NameOf(int dtype) {
@@ -120,10 +84,12 @@ std::string TypeOf(const v1::Graph::Input& input) {
 
 void Describe(const v1::ModelInfo& model) {
   absl::PrintF("%s (SHA-256 %s)\n", EscapeUnprintable(model.name()), model.digest());
-  std::vector<Row> inputs;
-  for (const auto& input : model.inputs()) inputs.push_back({input.name(), TypeOf(input)});
-  PrintSection("Inputs", inputs);
-  PrintSection("Outputs", {{absl::StrJoin(model.outputs(), ", ")}});
+  for (const auto& [title, tensors] :
+       {std::pair("Inputs", &model.inputs()), std::pair("Outputs", &model.output_types())}) {
+    std::vector<Row> rows;
+    for (const auto& tensor : *tensors) rows.push_back({tensor.name(), TypeOf(tensor)});
+    PrintSection(title, rows);
+  }
 }
 
 Row Summarize(const v1::KernelInfo& kernel) {
@@ -132,20 +98,25 @@ Row Summarize(const v1::KernelInfo& kernel) {
 }
 
 Row Summarize(const v1::ModelInfo& model) {
-  std::vector<std::string> inputs;
-  for (const auto& input : model.inputs()) inputs.push_back(input.name() + ": " + TypeOf(input));
+  const auto append = [](std::string* text, const v1::Graph::Input& tensor) {
+    absl::StrAppend(text, tensor.name(), ": ", TypeOf(tensor));
+  };
   return {model.name(), model.digest().substr(0, 12),
-          absl::StrCat("(", absl::StrJoin(inputs, ", "), ") -> ",
-                       absl::StrJoin(model.outputs(), ", "))};
+          absl::StrCat("(", absl::StrJoin(model.inputs(), ", ", append), ") -> ",
+                       absl::StrJoin(model.output_types(), ", ", append))};
+}
+
+Row Summarize(const v1::ModelProblem& problem) {
+  const std::string kind(v1::ModelProblem::Kind_Name(problem.kind()));
+  return {problem.version().empty() ? problem.name() : problem.name() + "/" + problem.version(),
+          absl::AsciiStrToLower(kind.substr(kind.find('_') + 1)), problem.reason()};
 }
 
 std::string NameIn(const CommandLine& line) { return line.words.size() > 1 ? line.words[1] : ""; }
 
-template <class Info>
-absl::Status Show(const absl::StatusOr<std::vector<Info>>& infos, const CommandLine& line) {
-  RETURN_IF_ERROR(infos.status());
+absl::Status Show(const auto& infos, const CommandLine& line) {
   std::vector<Row> rows;
-  for (const Info& info : *infos) {
+  for (const auto& info : infos) {
     if (line.format == Format::kJson) {
       RETURN_IF_ERROR(PrintJson(info));
     } else if (NameIn(line).empty()) {
@@ -161,11 +132,21 @@ absl::Status Show(const absl::StatusOr<std::vector<Info>>& infos, const CommandL
 }  // namespace
 
 absl::Status ShowKernels(const client::Client& client, const CommandLine& line) {
-  return Show(client.ListKernels(NameIn(line), line.call), line);
+  ASSIGN_OR_RETURN(const auto kernels, client.ListKernels(NameIn(line), line.call));
+  return Show(kernels, line);
 }
 
 absl::Status ShowModels(const client::Client& client, const CommandLine& line) {
-  return Show(client.ListModels(NameIn(line), line.call), line);
+  ASSIGN_OR_RETURN(const auto folder, client.ListModelFolder(NameIn(line), line.call));
+  RETURN_IF_ERROR(Show(folder.models(), line));
+  std::vector<Row> problems;
+  for (const auto& problem : folder.problems()) problems.push_back(Summarize(problem));
+  if (line.format != Format::kJson) PrintSection("Not served", problems);
+  for (size_t i = 0; line.format == Format::kJson && i < problems.size(); ++i) {
+    // Each line of standard output is a model.
+    absl::FPrintF(stderr, "%s\n", EscapeUnprintable(absl::StrJoin(problems[i], ": ")));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ShowInfo(const client::Client& client, const CommandLine& line) {

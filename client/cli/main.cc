@@ -55,6 +55,8 @@ constexpr auto kCommands = std::to_array<Command>({
     {"bench", Bench},
     {"kernels", ShowKernels, 1},
     {"models", ShowModels, 1},
+    {"profile", ProfileModel},
+    {"explain", ExplainModel},
     {"check", Check, 1},
     {"info", ShowInfo, 0},
     {"health", ShowHealth, 0},
@@ -70,8 +72,8 @@ absl::StatusOr<const Command*> FindCommand(const CommandLine& line) {
   if (line.words.size() - 1 > command->most_arguments) {
     return UsageError("%s: unexpected argument %s", command->name, Quote(line.words.back()));
   }
-  if (!line.outputs.empty() && command->run != Compute) {
-    return UsageError("-o is for run, graph and model, not for %s", command->name);
+  if (!line.outputs.empty() && command->run != Compute && command->run != ProfileModel) {
+    return UsageError("-o is for run, graph, model and profile, not for %s", command->name);
   }
   return command;
 }

@@ -182,11 +182,20 @@ absl::StatusOr<std::vector<v1::KernelInfo>> Client::ListKernels(std::string_view
 
 absl::StatusOr<std::vector<v1::ModelInfo>> Client::ListModels(std::string_view name,
                                                               const CallOptions& options) const {
+  ASSIGN_OR_RETURN(auto response, ListModelFolder(name, options));
+  return ToVector(*response.mutable_models());
+}
+
+absl::StatusOr<v1::ListModelsResponse> Client::ListModelFolder(std::string_view name,
+                                                               const CallOptions& options) const {
   v1::ListModelsRequest request;
   request.set_name(std::string(name));
-  ASSIGN_OR_RETURN(auto response, CallUnary<v1::ListModelsResponse>(*connection_, options,
-                                                                    kListModelsMethod, request));
-  return ToVector(*response.mutable_models());
+  return CallUnary<v1::ListModelsResponse>(*connection_, options, kListModelsMethod, request);
+}
+
+absl::StatusOr<v1::ProfileModelResponse> Client::ProfileModel(
+    const v1::ProfileModelRequest& request, const CallOptions& options) const {
+  return CallUnary<v1::ProfileModelResponse>(*connection_, options, kProfileModelMethod, request);
 }
 
 absl::StatusOr<v1::GetServerInfoResponse> Client::GetServerInfo(const CallOptions& options) const {

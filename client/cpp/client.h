@@ -52,6 +52,13 @@ class Client {
   absl::StatusOr<std::vector<v1::ModelInfo>> ListModels(std::string_view name = "",
                                                         const CallOptions& options = {}) const;
 
+  // As ListModels, with what in the model folder is not served, and why.
+  absl::StatusOr<v1::ListModelsResponse> ListModelFolder(std::string_view name = "",
+                                                         const CallOptions& options = {}) const;
+
+  absl::StatusOr<v1::ProfileModelResponse> ProfileModel(const v1::ProfileModelRequest& request,
+                                                        const CallOptions& options = {}) const;
+
   absl::StatusOr<v1::GetServerInfoResponse> GetServerInfo(const CallOptions& options = {}) const;
 
   // Asks gRPC's health service. False if the server is shutting down.

@@ -43,6 +43,7 @@ spec:
             - --drain_timeout=30s
           ports:
             - {name: grpc, containerPort: 50051}
+            - {name: http, containerPort: 8000}
             - {name: metrics, containerPort: 9464}
           # The server takes its workers and its memory budget from the limits.
           resources:

@@ -8,6 +8,7 @@ spec:
   selector: {app.kubernetes.io/name: tensord}
   ports:
     - {name: grpc, port: 50051, targetPort: grpc, appProtocol: kubernetes.io/h2c}
+    - {name: http, port: 8000, targetPort: http, appProtocol: http}
 ---
 # One address per replica, for clients that balance each call themselves.
 apiVersion: v1

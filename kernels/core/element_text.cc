@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "kernels/core/convert.h"
 #include "kernels/core/number_text.h"
@@ -42,6 +43,8 @@ std::optional<T> Parse(std::string_view word) {
   if constexpr (std::is_same_v<T, bool>) {
     return word == "0" || word == "1" ? word == "1" : ParseBool(word);
   } else if constexpr (std::is_integral_v<T>) {
+    if (uint64_t large = 0; std::is_same_v<T, uint64_t> && absl::SimpleAtoi(ToAbsl(word), &large))
+      return static_cast<T>(large);
     const std::optional<int64_t> whole = ParseWhole(word);
     return whole && std::in_range<T>(*whole) ? std::optional(static_cast<T>(*whole)) : std::nullopt;
   } else if constexpr (std::is_same_v<T, float>) {

@@ -21,6 +21,7 @@
 namespace tensord {
 
 class ElementwiseOp;
+class SharedPass;
 class SymbolicCall;
 struct Inferred;
 
@@ -70,6 +71,12 @@ struct Plan {
   // Set if the one output is a copy of the first input's bytes from this offset on. Inside a graph
   // it may then be read where it lies.
   std::optional<int64_t> part_at = std::nullopt;
+
+  // Set if much of the time goes to reading constant weights, which several calls can do together.
+  std::shared_ptr<const SharedPass> shared_pass = nullptr;
+
+  // Multiplications and additions, for a kernel that is bound by those and not by its bytes.
+  double operations = 0;
 };
 
 // The type that a kernel computes in, from the type T that its Role::kNumber inputs promote to.

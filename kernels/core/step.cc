@@ -31,6 +31,7 @@ void Step::Prepare(std::span<const TensorSpec> given, std::span<const TensorSpec
     for (const TensorSpec& spec : seen) input_dtypes_.push_back(spec.dtype);
     plan_.elementwise = nullptr;
     plan_.part_at = std::nullopt;
+    plan_.shared_pass = nullptr;
   }
   for (int input : plan_.in_place) {
     const TensorSpec& output = plan_.outputs[0];
@@ -109,6 +110,13 @@ absl::StatusOr<Tensors> Step::Run(const Environment& environment, std::span<Tens
   Tensors outputs(outputs_.size());
   RETURN_IF_ERROR(Run(environment, inputs, std::span(outputs)));
   return outputs;
+}
+
+absl::StatusOr<RunContext> Step::Open(const Environment& environment,
+                                      std::span<const Tensor> inputs,
+                                      std::span<Tensor> outputs) const {
+  RETURN_IF_ERROR(AllocateOutputs(environment.account, inputs, outputs));
+  return RunContext(environment, inputs, layout_, plan_.outputs, outputs);
 }
 
 }  // namespace tensord

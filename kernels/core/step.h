@@ -43,6 +43,10 @@ class Step {
                    std::span<Tensor> outputs) const;
   absl::StatusOr<Tensors> Run(const Environment& environment, std::span<Tensor> inputs) const;
 
+  // For a plan with a shared pass, instead of Run: makes the outputs for that to write.
+  absl::StatusOr<RunContext> Open(const Environment& environment, std::span<const Tensor> inputs,
+                                  std::span<Tensor> outputs) const;
+
  private:
   friend class KernelCall;
 

@@ -1,5 +1,5 @@
 tensord_family(linalg
   SOURCES attention.cc attention_loops.cc gelu.cc integer_product.cc weights.cc
           batch_matmul.cc block_product.cc einsum.cc einsum_equation.cc epilogue.cc family.cc
-          epilogue_plan.cc matmul.cc packed_matrix.cc rearrange.cc tile_product.cc
+          epilogue_plan.cc matmul.cc packed_matrix.cc rearrange.cc shared_pass.cc tile_product.cc
   LIBRARIES tensord_elementwise tensord_layout)

@@ -274,7 +274,10 @@ absl::StatusOr<Plan> PlanAttention(const CallSpec& call) {
   return Plan{.outputs = {{DType::kFloat32, dims}},
               .cost = g.block_cost() * static_cast<double>(blocks),
               .run = run,
-              .scratch_bytes_per_worker = g.scratch_bytes()};
+              .scratch_bytes_per_worker = g.scratch_bytes(),
+              .operations = 2.0 * Shape(dims).num_elements() /
+                            std::max<int64_t>(g.result.width, 1) * g.keys() *
+                            (g.query.width + g.result.width)};
 }
 
 Inferred InferAttention(const SymbolicCall& call) {

@@ -7,6 +7,7 @@
 #include "kernels/linalg/kernels.h"
 #include "kernels/linalg/matmul.h"
 #include "kernels/linalg/rearrange.h"
+#include "kernels/linalg/shared_pass.h"
 #include "kernels/linalg/weights.h"
 
 namespace tensord::linalg {
@@ -73,7 +74,9 @@ absl::StatusOr<Plan> PlanMatMul(const CallSpec& call, bool fused) {
               .cost = product.Cost(y.dtype),
               .run = run,
               .scratch_bytes = finish.scratch_bytes(),
-              .scratch_bytes_per_worker = product.scratch_bytes_per_worker()};
+              .scratch_bytes_per_worker = product.scratch_bytes_per_worker(),
+              .shared_pass = SharedPass::Of(product, call.input(1), finish),
+              .operations = product.operations()};
 }
 
 absl::Status MultiplyIntegers(RunContext& context, const BatchedProduct& p) {
@@ -103,6 +106,7 @@ absl::StatusOr<Plan> PlanMatMulInteger(const CallSpec& call) {
   ASSIGN_OR_RETURN(const TensorSpec y, ResultOf(product, DType::kInt32));
   ASSIGN_OR_RETURN(Plan plan, IntegerProduct::PlanFor(call, y, product.rows, product.depth));
   plan.run = [product](RunContext& context) { return MultiplyIntegers(context, product); };
+  plan.operations = product.operations();
   return plan;
 }
 

@@ -82,13 +82,15 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
     }
   }
 
-  auto* y = reinterpret_cast<AnyLane<T>*>(block.y) + row * block.y_stride + column;
+  auto* const first = reinterpret_cast<AnyLane<T>*>(block.y) + column;
   const int64_t y_stride = block.y_stride;
+  const int64_t* const y_starts = block.y_starts;
   const int64_t columns = block.columns - column;
   const bool accumulate = block.accumulate;
 #pragma GCC unroll 6
-  for (int r = 0; r < kRows; ++r, y += y_stride) {
+  for (int r = 0; r < kRows; ++r) {
     if (r >= rows) break;
+    auto* const y = first + (y_starts != nullptr ? y_starts[row + r] : (row + r) * y_stride);
 #pragma GCC unroll 4
     for (int v = 0; v < kVectors; ++v) {
       auto* const target = y + v * kLanes<T>;
@@ -98,8 +100,9 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
       }
       HWY_ALIGN Lane<T> last[kLanes<T>];
       hn::Store(sums[r][v], d, last);
+      const int64_t count = std::min<int64_t>(columns - v * kLanes<T>, kLanes<T>);
 #pragma GCC unroll 1
-      for (int i = 0; i < std::min<int64_t>(columns - v * kLanes<T>, kLanes<T>); ++i) {
+      for (int i = 0; i < count; ++i) {
         target[i] = accumulate ? target[i] + last[i] : last[i];
       }
     }

@@ -38,8 +38,10 @@ struct Block {
   int64_t panel_stride;
   int64_t depth_stride = kPanelColumns<T>;
 
+  // Row i is at y + y_starts[i], or else at y + i * y_stride.
   T* y = nullptr;
   int64_t y_stride;
+  const int64_t* y_starts = nullptr;
   bool accumulate = false;
 };
 

@@ -153,7 +153,8 @@ Plan PlanTwoOperands(const EinsumEquation& equation, const TensorSpec& y) {
           .cost = product.Cost(y.dtype) + static_cast<double>(size(a) + size(b) + moved),
           .run = run,
           .scratch_bytes = SaturatingMul(moved, ElementBytes(y.dtype)),
-          .scratch_bytes_per_worker = product.scratch_bytes_per_worker()};
+          .scratch_bytes_per_worker = product.scratch_bytes_per_worker(),
+          .operations = product.operations()};
 }
 
 absl::StatusOr<Plan> PlanEinsum(const CallSpec& call) {

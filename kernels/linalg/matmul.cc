@@ -149,6 +149,23 @@ absl::Status Multiply(const RunContext& context, const Product<float>& product,
   return MultiplyEach(context, product, 1, [](int64_t) { return Origin(); }, epilogue);
 }
 
+absl::Status MultiplyColumns(const RunContext& context, const Product<float>& product,
+                             int64_t first_column, absl::FunctionRef<void(const Tile&)> finish) {
+  const TileMultiplier<float> multiplier(product);
+  const int workers = context.workers();
+  const Tiling tiling(product, multiplier, workers == 1 ? 1 : kTilesPerWorker * workers);
+  const auto multiply_tiles = [&](int64_t begin, int64_t end, std::byte* scratch) -> absl::Status {
+    for (int64_t item = begin; item < end; ++item) {
+      Tile tile = tiling.tile(item);
+      tile.first_column += first_column;
+      RETURN_IF_ERROR(multiplier.Run(context.environment(), product, tile, scratch, finish));
+    }
+    return absl::OkStatus();
+  };
+  return context.ParallelForWithScratch(tiling.count(), tiling.cost_per_tile(),
+                                        multiplier.scratch_bytes(), multiply_tiles);
+}
+
 int64_t ProductScratchBytes(double rows, double columns, double depth) {
   const double copies = sizeof(double) * depth * (rows + columns + kPanelColumns<float>);
   return static_cast<int64_t>(std::min<double>(copies, kMaxTileScratchBytes));

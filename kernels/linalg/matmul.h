@@ -23,6 +23,7 @@ struct Origin {
 // A product for each index into `batch`, with results that follow one another.
 struct BatchedProduct {
   Nanoseconds Cost(DType dtype) const;
+  double operations() const { return 2.0 * batch.num_elements() * rows * columns * depth; }
   int64_t scratch_bytes_per_worker() const;
   Origin OriginOf(int64_t index) const;
 
@@ -51,6 +52,11 @@ absl::Status MultiplyEach(const RunContext& context, const Product<T>& first, in
 
 absl::Status Multiply(const RunContext& context, const Product<float>& product,
                       const Epilogue& epilogue = {});
+
+// Computes `product.columns` columns of a wider product from `first_column` on, which is the first
+// of a panel. Calls `finish` on each tile while that is in the cache.
+absl::Status MultiplyColumns(const RunContext& context, const Product<float>& product,
+                             int64_t first_column, absl::FunctionRef<void(const Tile&)> finish);
 
 // The tensors are all float32, float64, int32 or int64. Only float32 takes an epilogue.
 absl::Status Multiply(const RunContext& context, const BatchedProduct& product, const Tensor& a,

@@ -56,6 +56,7 @@ struct Product {
   const ScatteredRows* scattered_a = nullptr;  // Says where in a.data the rows are.
   const PackedMatrix* packed_b = nullptr;      // Its matrix `packed_index` stands for b.
   int64_t packed_index = 0;
+  const int64_t* y_starts = nullptr;  // With `packed_b`: where each row is, counted from `y`.
 };
 
 // A rectangle of a matrix.

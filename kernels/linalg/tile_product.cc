@@ -159,7 +159,8 @@ void TileMultiplier<T>::RunBlock(const Product<T>& p, const Tile& tile, int64_t 
   const int64_t end = tile.first_row + tile.rows;
   for (int64_t row = tile.first_row; row < end; row += block.rows) {
     block.rows = end - row <= part_rows + 2 ? end - row : part_rows;
-    block.y = p.y + row * p.y_stride + tile.first_column;
+    block.y = p.y + (p.y_starts != nullptr ? 0 : row * p.y_stride) + tile.first_column;
+    if (p.y_starts != nullptr) block.y_starts = p.y_starts + row;
     if (p.scattered_a != nullptr) {
       p.scattered_a->Starts(row, block.rows, starts.data());
       block.a = p.a.data;

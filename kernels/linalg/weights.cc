@@ -7,8 +7,6 @@
 namespace tensord::linalg {
 namespace {
 
-constexpr std::string_view kPackedFrom = "packedFrom";
-
 absl::StatusOr<Plan> PlanPack(const CallSpec& call) {
   const TensorSpec& b = call.input(0);
   PackedMatrix::Source source = {.dtype = b.dtype,

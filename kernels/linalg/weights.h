@@ -11,6 +11,8 @@ namespace tensord::linalg {
 // axes are their depth; or a matrix that is `transposed`.
 const Kernel& PackKernel();
 
+inline constexpr std::string_view kPackedFrom = "packedFrom";
+
 // A product that takes PackKernel's result as its second input, and that input's former shape as
 // the attribute `packedFrom`. It trusts the two to agree, so no caller may reach it by name.
 Kernel TakingPacked(Kernel product);

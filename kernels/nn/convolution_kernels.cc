@@ -54,10 +54,14 @@ absl::StatusOr<Convolution> MakeConvolution(const Variant& variant, const Attrs&
 Plan PlanPass(const Variant& variant, const Convolution& conv, Pass pass, const Shape& result) {
   const Estimate estimate = variant.method->estimate(conv, pass);
   const int64_t transposed = ChannelsLastBytes(conv.window, conv.output_channels);
+  const int64_t inputs_per_output =
+      variant.method == &kDense ? conv.window.input_channels / conv.groups : 1;
   return {.outputs = {{DType::kFloat32, result}},
           .cost = estimate.cost + CopyCost(transposed) + CopyCost(result.num_elements()),
           .scratch_bytes = SaturatingAdd(estimate.scratch_bytes, transposed),
-          .scratch_bytes_per_worker = estimate.scratch_bytes_per_worker};
+          .scratch_bytes_per_worker = estimate.scratch_bytes_per_worker,
+          .operations = 2.0 * conv.window.OutputShape(conv.output_channels).num_elements() *
+                        conv.window.taps() * inputs_per_output};
 }
 
 absl::StatusOr<Plan> PlanForward(const Variant& variant, const Convolution& conv,

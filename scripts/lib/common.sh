@@ -136,16 +136,40 @@ need_peers() {
   need_conda peers python=3.11 numpy pytorch-cpu onnxruntime onnx grpcio protobuf matplotlib-base
 }
 
-# ONNX's own tests, ONNX Runtime as the oracle, and the tools that write classical models. The
-# versions of the first two are those whose operators tensord is known to have right.
-need_onnx_tools() {
-  local packages=('onnx~=1.24.0' 'onnxruntime~=1.32.0' onnx-ir sympy skl2onnx onnxmltools xgboost-cpu
-    lightgbm pandas grpcio pytest)
-  [[ $(cat "$cache/onnx/installed" 2>/dev/null) == "${packages[*]}" ]] && return
+# need_venv FOLDER REQUIREMENT...: packages from PyPI, for $cache/FOLDER/bin/python.
+venv_options=()
+need_venv() {
+  local prefix=$cache/$1
+  [[ $(cat "$prefix/installed" 2>/dev/null) == "${*:2}" ]] && return
   need_packages ca-certificates python3-venv libgomp1 || return
-  "$python" -m venv "$cache/onnx" &&
-    "$cache/onnx/bin/pip" install --quiet --only-binary=:all: "${packages[@]}" >&2 &&
-    echo "${packages[*]}" >"$cache/onnx/installed"
+  "$python" -m venv "${venv_options[@]}" "$prefix" &&
+    "$prefix/bin/pip" install --quiet --only-binary=:all: "${@:2}" >&2 &&
+    echo "${*:2}" >"$prefix/installed"
+}
+
+# Those peers, with the current ONNX Runtime and OpenVINO and Triton's client, for
+# $cache/bench/bin/python.
+need_bench_peers() {
+  need_peers || return
+  local python=$cache/peers/bin/python venv_options=(--system-site-packages)
+  need_venv bench 'onnx>=1.24' 'onnxruntime>=1.32' openvino 'tritonclient[grpc,http]'
+}
+
+# ONNX's own tests, ONNX Runtime as the oracle, the tools that write classical models, and Triton's
+# client. The versions of the first two are those whose operators tensord is known to have right.
+need_onnx_tools() {
+  need_venv onnx 'onnx~=1.24.0' 'onnxruntime~=1.32.0' onnx-ir sympy skl2onnx onnxmltools xgboost-cpu \
+    lightgbm pandas grpcio pytest 'tritonclient[grpc,http]'
+}
+
+# KServe's client, whose messages clash with Triton's, and perf_analyzer. That is built for a newer
+# C library than Debian 12 has, so it gets one of its own, and it opens CUDA's for any shared memory.
+need_protocol_tools() {
+  need_venv kserve kserve &&
+    need_conda glibc sysroot_linux-64=2.39 libstdcxx libzlib openssl cuda-cudart-dev || return
+  [[ -d $cache/perf-analyzer ]] ||
+    "$cache/kserve/bin/pip" install --quiet --no-deps --only-binary=:all: \
+      --platform manylinux_2_38_x86_64 --target "$cache/perf-analyzer" 'perf-analyzer>=2.60' >&2
 }
 
 # Exports published models into $ONNX_MODELS, once. They take 4 GB.

@@ -10,6 +10,7 @@ add_library(tensord_engine
   plan/binding.cc
   plan/memory_layout.cc
   plan/program.cc
+  profile.cc
   rewrite/activation_rules.cc
   rewrite/attention_rules.cc
   rewrite/elementwise_groups.cc
@@ -21,6 +22,9 @@ add_library(tensord_engine
   rewrite/product_rules.cc
   rewrite/rewrite.cc
   rewrite/rule.cc
+  run/batch.cc
   run/executable.cc
+  run/execution.cc
+  sample.cc
   signature.cc)
 target_link_libraries(tensord_engine PUBLIC tensord_kernels)

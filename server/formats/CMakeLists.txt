@@ -6,3 +6,4 @@ add_library(tensord_formats
 target_link_libraries(tensord_formats PUBLIC tensord_engine tensord_proto)
 
 add_subdirectory(onnx)
+add_subdirectory(triton)

@@ -1,13 +1,12 @@
 find_package(absl REQUIRED)
 find_package(OpenSSL REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(metrics REQUIRED IMPORTED_TARGET libmicrohttpd prometheus-cpp-core)
+pkg_check_modules(metrics REQUIRED IMPORTED_TARGET prometheus-cpp-core)
 find_package(spdlog REQUIRED)
-include(${PROJECT_SOURCE_DIR}/cmake/Grpc.cmake)
 
 add_library(tensord_host
-  acceptor.cc byte_size.cc logging.cc memory_guard.cc metrics.cc resources.cc scrape_endpoint.cc
-  sockets.cc tls.cc token.cc)
+  acceptor.cc byte_size.cc logging.cc memory_guard.cc metrics.cc resources.cc sockets.cc
+  tls.cc token.cc)
 target_include_directories(tensord_host PUBLIC ${PROJECT_SOURCE_DIR})
 target_link_libraries(tensord_host
   PUBLIC absl::statusor absl::strings absl::time spdlog::spdlog tensord_scheduling

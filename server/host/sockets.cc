@@ -6,6 +6,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <array>
 #include <cerrno>
 #include <cstring>
 #include <filesystem>
@@ -125,6 +126,20 @@ absl::StatusOr<ListeningSockets> Listen(std::string_view flag, std::string_view 
     return InvalidArgument("%s must be HOST:PORT or unix:PATH, got %s", flag, Quote(address));
   }
   return ListenOnPort(flag, address, address.substr(0, colon), static_cast<uint16_t>(port));
+}
+
+std::string PeerOf(int socket) {
+  sockaddr_storage peer{};
+  socklen_t size = sizeof(peer);
+  auto* const address = reinterpret_cast<sockaddr*>(&peer);
+  std::array<char, NI_MAXHOST> host{};
+  std::array<char, NI_MAXSERV> port{};
+  if (getpeername(socket, address, &size) != 0) return "";
+  if (peer.ss_family == AF_UNIX) return "unix";
+  getnameinfo(address, size, host.data(), host.size(), port.data(), port.size(),
+              NI_NUMERICHOST | NI_NUMERICSERV);
+  return peer.ss_family == AF_INET6 ? absl::StrFormat("[%s]:%s", host.data(), port.data())
+                                    : absl::StrFormat("%s:%s", host.data(), port.data());
 }
 
 }  // namespace tensord

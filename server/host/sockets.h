@@ -22,4 +22,7 @@ struct ListeningSockets {
 // and [::] both mean every one. Port 0 picks a free port. Errors name `flag`.
 absl::StatusOr<ListeningSockets> Listen(std::string_view flag, std::string_view address);
 
+// HOST:PORT of the other end of a connection, or "unix".
+std::string PeerOf(int socket);
+
 }  // namespace tensord

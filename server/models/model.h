@@ -10,6 +10,8 @@
 
 #include "server/engine/function.h"
 #include "server/formats/surroundings.h"
+#include "server/formats/triton/interface.h"
+#include "server/scheduling/batcher.h"
 
 namespace tensord {
 
@@ -21,16 +23,20 @@ struct Model {
   AccountPtr account;                   // What its weights and plans are charged to.
   std::vector<Parameter> outputs = {};  // As the file declares them, or else as they are inferred.
   std::set<std::string> uses = {};      // The models that it runs, itself or through others.
+  int64_t version = 1;
+  triton::Interface interface = {};
+  std::shared_ptr<Batcher> batcher = nullptr;
+  std::shared_ptr<Statistics> statistics = nullptr;  // They outlast a reload.
+  Clock::duration load_time = {};
 };
 
 // The SHA-256 of `bytes`, in lower-case hexadecimal.
 std::string Digest(std::string_view bytes);
 
-// The file that an entry of a models directory stands for: itself, or the model in a folder of
-// Triton's or Hugging Face's layout. Empty if it is no model.
-std::filesystem::path ModelPathOf(const std::filesystem::path& entry);
+// Whether a file of this name would be a model by itself.
+bool IsModelName(const std::filesystem::path& path);
 
-// Reads `surroundings.file`, in the format that `path` stands for.
+// Reads `surroundings.file`: a graph if `path` has a graph's extension, and else ONNX.
 absl::StatusOr<Definition> DecodeModel(const std::filesystem::path& path,
                                        const Surroundings& surroundings);
 

@@ -2,10 +2,12 @@
 
 #include <spdlog/spdlog.h>
 
+#include <algorithm>
 #include <utility>
 
 #include "kernels/core/scanner.h"
 #include "kernels/core/status_macros.h"
+#include "server/formats/triton/warm_up.h"
 
 namespace tensord {
 namespace {
@@ -35,15 +37,27 @@ absl::Status InferOutputs(Model& model, const Environment& environment) {
   return absl::OkStatus();
 }
 
+Batcher::Options BatchingOf(const triton::Interface& interface, int workers) {
+  constexpr uint64_t kLongestDelay = 60'000'000;
+  const inference::ModelDynamicBatching& settings = interface.config.dynamic_batching();
+  const auto& preferred = settings.preferred_batch_size();
+  return {.workers = workers,
+          .delay = std::chrono::microseconds(
+              std::min(settings.max_queue_delay_microseconds(), kLongestDelay)),
+          .enough_rows = preferred.empty() ? interface.config.max_batch_size()
+                                           : *std::max_element(preferred.begin(), preferred.end())};
+}
+
 }  // namespace
 
-bool ModelFile::Update(const std::filesystem::path& path, const ModelLoader& loader) {
-  if (std::exchange(path_, path) != path) tried_.reset();
+bool ModelFile::Update(const Place& place, const ModelLoader& loader) {
+  if (std::exchange(place_, place) != place) tried_.reset();
   const bool others_changed = !tried_ || tried_->OthersChanged();
   if (!others_changed && !tried_->is_fresh() && !tried_->ModelFileChanged()) return false;
 
+  const Clock::time_point start = Clock::now();
   const auto account = std::make_shared<MemoryAccount>(loader.budget, kNoCap, Tenure::kModel);
-  ModelSources sources(path_, loader.find);
+  ModelSources sources(place_.path, loader.find);
   absl::StatusOr<std::unique_ptr<FileBytes>> file = sources.ReadModelFile(account);
   if (sources.ModelFileChanged()) return false;
   const std::string digest = file.ok() ? Digest((*file)->bytes()) : "";
@@ -56,7 +70,11 @@ bool ModelFile::Update(const std::filesystem::path& path, const ModelLoader& loa
   if (file.ok()) {
     loader.pool.Run([&] {
       model = Load(*std::move(file), sources,
-                   {path_ == entry_ ? entry_.stem() : entry_.filename(), digest, nullptr, account},
+                   {.name = name_,
+                    .digest = digest,
+                    .account = account,
+                    .version = version_,
+                    .statistics = statistics_},
                    loader);
     });
   }
@@ -66,6 +84,7 @@ bool ModelFile::Update(const std::filesystem::path& path, const ModelLoader& loa
   tried_ = absl::IsUnavailable(status_) ? std::nullopt : std::optional(std::move(sources));
   tried_digest_ = digest;
   if (!model.ok()) return false;
+  model->load_time = Clock::now() - start;
   model_ = std::make_shared<const Model>(*std::move(model));
   spdlog::info("loaded model {} with digest {}", Quote(model_->name), digest);
   return true;
@@ -84,25 +103,49 @@ absl::StatusOr<Model> ModelFile::Load(std::unique_ptr<FileBytes> file, ModelSour
             return sources.Weights(name, offset, spec, model.account);
           },
       .file = file.get()};
-  ASSIGN_OR_RETURN(Definition definition, DecodeModel(path_, surroundings));
+  ASSIGN_OR_RETURN(Definition definition, DecodeModel(place_.path, surroundings));
   file.reset();
   model.outputs = std::move(definition.declared_outputs);
   ASSIGN_OR_RETURN(model.function,
                    Function::Make(std::move(definition), loader.options, environment));
   RETURN_IF_ERROR(InferOutputs(model, environment));
+  RETURN_IF_ERROR(WithContext(Configure(model, sources, environment), triton::kConfigFile));
   return model;
 }
 
-void ModelFile::Report() {
+absl::Status ModelFile::Configure(Model& model, ModelSources& sources,
+                                  const Environment& environment) const {
+  inference::ModelConfig config =
+      place_.config != nullptr ? *place_.config : inference::ModelConfig();
+  config.set_name(name_);
+  const triton::ReadFile read = [&](const std::string& path) {
+    return sources.ReadBeside(entry_ / triton::kConfigFile, path);
+  };
+  ASSIGN_OR_RETURN(
+      model.interface,
+      triton::Interface::Make(std::move(config), {model.function->inputs(), model.outputs},
+                              place_.in_version_folder, read, model.account));
+  model.batcher = std::make_shared<Batcher>(BatchingOf(model.interface, environment.pool.size()));
+  return triton::WarmUp(model.interface, *model.function, read, environment);
+}
+
+void ModelFile::ForgetFailure() {
+  if (!status_.ok()) tried_.reset();
+}
+
+void ModelFile::AddSources(std::set<std::filesystem::path>& sources) const {
+  if (tried_) tried_->AddOthers(sources);
+}
+
+void ModelFile::Report(bool another_serves) {
   const absl::Status before = std::exchange(logged_, status_);
   // A message about memory has other numbers each time.
   const bool is_new =
       absl::IsUnavailable(status_) ? !absl::IsUnavailable(before) : status_ != before;
   if (status_.ok() || !is_new) return;
   spdlog::error("cannot load model file {}{}: {}",
-                Quote(path_.lexically_relative(entry_.parent_path()).native()),
-                model_ != nullptr ? ", so the last good version stays" : "",
-                ToStd(status_.message()));
+                Quote(place_.path.lexically_relative(entry_.parent_path()).native()),
+                another_serves ? ", so the last good version stays" : "", ToStd(status_.message()));
 }
 
 }  // namespace tensord

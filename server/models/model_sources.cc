@@ -50,6 +50,19 @@ bool IsInside(const fs::path& path, const fs::path& folder) {
 
 }  // namespace
 
+absl::StatusOr<std::string> ReadSmallFile(const fs::path& path) {
+  constexpr int64_t kMaxBytes = 64 << 20;
+  struct stat info{};
+  ASSIGN_OR_RETURN(const Descriptor file, OpenRegular(path, info));
+  if (info.st_size > kMaxBytes) {
+    return InvalidArgument("the file may have at most %s, got %s", FormatBytes(kMaxBytes),
+                           FormatBytes(info.st_size));
+  }
+  std::string bytes(info.st_size, '\0');
+  RETURN_IF_ERROR(ReadAt(file.get(), 0, std::as_writable_bytes(std::span(bytes))));
+  return bytes;
+}
+
 ModelSources::Stamp ModelSources::StampOf(const fs::path& path) {
   struct stat info{};
   if (stat(path.c_str(), &info) != 0) return {};
@@ -70,18 +83,29 @@ absl::StatusOr<std::unique_ptr<FileBytes>> ModelSources::ReadModelFile(const Acc
   return FileBytes::Read(file.get(), info.st_size, account);
 }
 
-absl::Status ModelSources::OpenWeights(const fs::path& file) {
+absl::StatusOr<fs::path> ModelSources::Locate(const fs::path& neighbour, const fs::path& file) {
   if (file.empty() || file.is_absolute() || std::ranges::count(file, "..") > 0 ||
       file.native().find('\0') != std::string::npos) {
     return InvalidArgument("it must be a path below the model's folder");
   }
-  const fs::path folder = fs::absolute(path_).parent_path();
-  weights_.try_emplace(folder / file, StampOf(folder / file));
-  const fs::path target = Resolved(folder / file);
+  const fs::path folder = fs::absolute(neighbour).parent_path();
+  others_.try_emplace(folder / file, StampOf(folder / file));
+  fs::path target = Resolved(folder / file);
   if (target.empty()) return InvalidArgument("the file is missing");
-  if (!IsInside(target, Resolved(folder)) && !IsInside(target, Resolved(path_).parent_path())) {
+  if (!IsInside(target, Resolved(folder)) && !IsInside(target, Resolved(neighbour).parent_path())) {
     return InvalidArgument("it is a link to outside the model's folder");
   }
+  return target;
+}
+
+absl::StatusOr<std::string> ModelSources::ReadBeside(const fs::path& neighbour,
+                                                     std::string_view file) {
+  ASSIGN_OR_RETURN(const fs::path target, Locate(neighbour, file));
+  return ReadSmallFile(target);
+}
+
+absl::Status ModelSources::OpenWeights(const fs::path& file) {
+  ASSIGN_OR_RETURN(const fs::path target, Locate(path_, file));
   struct stat info{};
   ASSIGN_OR_RETURN(Descriptor opened, OpenRegular(target, info));
   open_ = std::make_shared<MappedFile>(std::move(opened), info.st_size);
@@ -112,12 +136,16 @@ absl::StatusOr<std::shared_ptr<const Function>> ModelSources::Use(std::string_vi
   return model->function;
 }
 
+void ModelSources::AddOthers(std::set<fs::path>& files) const {
+  for (const auto& [file, stamp] : others_) files.insert(file.lexically_normal());
+}
+
 bool ModelSources::OthersChanged() const {
   const auto is_other_version = [this](const auto& used) {
     const std::shared_ptr<const Model> now = find_(used.first).value_or(nullptr);
     return used.second.owner_before(now) || now.owner_before(used.second);
   };
-  return std::ranges::any_of(weights_,
+  return std::ranges::any_of(others_,
                              [](const auto& file) { return StampOf(file.first) != file.second; }) ||
          std::ranges::any_of(models_, is_other_version);
 }

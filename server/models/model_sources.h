@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <set>
 #include <string>
 
 #include "server/formats/file_bytes.h"
@@ -16,6 +17,9 @@ namespace tensord {
 
 using FindModel =
     std::function<absl::StatusOr<std::shared_ptr<const Model>>(std::string_view name)>;
+
+// Of at most 64 MiB.
+absl::StatusOr<std::string> ReadSmallFile(const std::filesystem::path& path);
 
 // Opens what one attempt to load a model reads, and can tell later whether any of it has changed.
 class ModelSources {
@@ -30,6 +34,10 @@ class ModelSources {
   absl::StatusOr<Tensor> Weights(std::string_view file, int64_t offset, const TensorSpec& spec,
                                  const AccountPtr& account);
 
+  // As ReadSmallFile, under the same rule as Weights with `neighbour` for the model file.
+  absl::StatusOr<std::string> ReadBeside(const std::filesystem::path& neighbour,
+                                         std::string_view file);
+
   // Fails if `user` would then run itself. Adds to what it uses.
   absl::StatusOr<std::shared_ptr<const Function>> Use(std::string_view name, Model& user);
 
@@ -38,6 +46,7 @@ class ModelSources {
 
   bool ModelFileChanged() const { return StampOf(path_) != own_; }
   bool OthersChanged() const;
+  void AddOthers(std::set<std::filesystem::path>& files) const;
 
   // Whether the model file was written so lately that another write might leave no trace.
   bool is_fresh() const { return is_fresh_; }
@@ -53,13 +62,15 @@ class ModelSources {
   using Stamp = std::array<int64_t, 5>;
 
   static Stamp StampOf(const std::filesystem::path& path);
+  absl::StatusOr<std::filesystem::path> Locate(const std::filesystem::path& neighbour,
+                                               const std::filesystem::path& file);
   absl::Status OpenWeights(const std::filesystem::path& file);
 
   std::filesystem::path path_;
   FindModel find_;
   Stamp own_ = {};
   bool is_fresh_ = false;
-  std::map<std::filesystem::path, Stamp> weights_;
+  std::map<std::filesystem::path, Stamp> others_;
   std::map<std::string, std::weak_ptr<const Model>, std::less<>> models_;
   std::filesystem::path
       open_name_;  // Only the last file stays open: there may be one for each tensor.

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <filesystem>
 #include <map>
@@ -15,51 +16,71 @@
 #include "kernels/core/registry.h"
 #include "kernels/core/thread_pool.h"
 #include "server/models/model.h"
-#include "server/models/model_file.h"
+#include "server/models/model_entry.h"
+#include "server/scheduling/job.h"
+#include "server/scheduling/task.h"
 
 namespace tensord {
 
-// The models of a directory, kept in step with its files by a thread of its own. Thread-safe.
+// The models of a directory, kept in step with its files by a thread of its own, which looks twice
+// a second. If the directory cannot be listed then, the models stay. Thread-safe.
 class ModelStore {
  public:
-  // Returns once the files that are there have been tried. Fails only if `directory` cannot be
-  // listed. With an empty path there are no models and no thread.
+  // Only lists `directory`, and fails if it cannot. With an empty path there are no models.
   static absl::StatusOr<std::unique_ptr<ModelStore>> Open(const std::filesystem::path& directory,
                                                           const Registry& registry,
                                                           ThreadPool& pool, MemoryBudget& budget);
   ~ModelStore();
 
-  absl::StatusOr<std::shared_ptr<const Model>> Find(std::string_view name) const;
+  // Returns once the files that are there have been tried. Not for a worker of the pool.
+  void Start();
+  bool started() const { return started_.load(); }
 
-  // Sorted by name.
-  std::vector<std::shared_ptr<const Model>> List() const;
+  // With no `version`, the highest that is ready. The error says why there is none: UNAVAILABLE
+  // while it loads, and else NOT_FOUND.
+  absl::StatusOr<std::shared_ptr<const Model>> Find(std::string_view name,
+                                                    std::string_view version = "") const;
 
-  // Looks at the directory now, as the thread does twice a second. A file counts as removed when
-  // two looks in a row miss it, since some editors delete a file to save it. If the directory
-  // cannot be listed, the models stay. Not for a worker of the pool.
-  absl::Status Refresh();
+  // As Find, but gives no error before the store has started.
+  Task<absl::StatusOr<std::shared_ptr<const Model>>> Await(Job& job, std::string_view name,
+                                                           std::string_view version = "") const;
+
+  // Sorted by name and version. With a `name`, only its own.
+  std::vector<ModelState> States(std::string_view name = "") const;
+
+  // Loads or unloads every version of a model that is in the directory. It stays unloaded until it
+  // is loaded so, or its entry is removed.
+  Task<absl::Status> Enable(Job& job, std::string name, bool enabled);
 
  private:
-  using Models = std::map<std::string, std::shared_ptr<const Model>, std::less<>>;
+  struct Order {
+    std::string name;
+    bool enabled;
+    std::atomic<bool> done = false;
+  };
+  using Orders = std::vector<std::shared_ptr<Order>>;
 
   ModelStore(std::filesystem::path directory, const Registry& registry, ThreadPool& pool,
              MemoryBudget& budget);
 
+  absl::Status Look();
+  void Update();
   void Publish();
   void Watch();
 
   const std::filesystem::path directory_;
   Cancellation closing_;
   const ModelLoader loader_;
+  std::atomic<bool> started_ = false;
 
-  std::mutex refresh_mutex_;
-  std::map<std::filesystem::path, ModelFile> files_;
-  std::map<std::filesystem::path, std::filesystem::path> last_seen_;
+  // Only for the thread that loads.
+  std::map<std::filesystem::path, ModelEntry> entries_;
   std::set<std::filesystem::path> shadowed_;
 
   mutable std::mutex mutex_;
-  std::condition_variable closed_;
-  Models models_;
+  std::condition_variable wake_;
+  std::map<std::string, std::vector<ModelState>, std::less<>> states_;
+  Orders orders_;
 
   std::thread watcher_;
 };

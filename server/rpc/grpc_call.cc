@@ -1,22 +1,12 @@
 #include "server/rpc/grpc_call.h"
 
-#include <utility>
-
-#include "kernels/core/utf8.h"
-
 namespace tensord {
 
-std::string MessageForCaller(const absl::Status& status) {
-  // gRPC replaces a status whose escaped message passes 8 KB, and escaping can triple it.
-  constexpr size_t kMaxBytes = 2000;
-  std::string message = EscapeUnprintable(ToStd(status.message().substr(0, 2 * kMaxBytes)));
-  if (message.size() <= kMaxBytes) return message;
-  return std::string(Truncate(message, kMaxBytes)) + "...";
-}
-
-GrpcCall::GrpcCall(grpc::CallbackServerContext& context, ThreadPool& pool, Admission& admission,
-                   Tenure tenure, int64_t memory_cap, std::function<void(GrpcCall&)> on_done)
-    : Call(pool, admission, tenure, memory_cap), context_(context), on_done_(std::move(on_done)) {}
+GrpcCall::GrpcCall(grpc::CallbackServerContext& context, const Backend& backend, Tenure tenure)
+    : Call(backend.pool, backend.admission, tenure,
+           tenure == Tenure::kSession ? backend.limits.session_memory_limit : kNoCap),
+      context_(context),
+      reception_(backend.reception) {}
 
 std::optional<std::string_view> GrpcCall::Header(std::string_view name) const {
   const auto& headers = context_.client_metadata();
@@ -32,6 +22,9 @@ void GrpcCall::AddHeader(const std::string& name, const std::string& value) {
 void GrpcCall::SendStatus(const absl::Status& status) {
   const grpc::Status outcome(static_cast<grpc::StatusCode>(status.code()),
                              MessageForCaller(status));
+  if (const std::string timing = status.ok() ? TimingOf(*this) : ""; !timing.empty()) {
+    context_.AddTrailingMetadata(kTimingHeader, timing);
+  }
   if (status.ok() && outgoing_.Valid()) {
     StartWriteAndFinish(&outgoing_, grpc::WriteOptions(), outcome);
   } else {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -9,22 +8,20 @@
 #include "grpcpp/generic/async_generic_service.h"
 #include "grpcpp/server_context.h"
 #include "grpcpp/support/byte_buffer.h"
+#include "server/doors/backend.h"
+#include "server/doors/reception.h"
 #include "server/scheduling/call.h"
 
 namespace tensord {
-
-// The message of `status`, short enough for gRPC, and valid UTF-8 as a protobuf string is.
-std::string MessageForCaller(const absl::Status& status);
 
 // One RPC of any kind, as a bidirectional stream of raw messages: so its handler decides when a
 // request is read, and replies can borrow a tensor's memory.
 class GrpcCall final : public Call, public grpc::ServerGenericBidiReactor {
  public:
-  // `on_done` is the last that gRPC has to do with the call, and may delete it.
-  GrpcCall(grpc::CallbackServerContext& context, ThreadPool& pool, Admission& admission,
-           Tenure tenure, int64_t memory_cap, std::function<void(GrpcCall&)> on_done);
+  GrpcCall(grpc::CallbackServerContext& context, const Backend& backend, Tenure tenure);
 
-  std::optional<std::string_view> Header(std::string_view name) const;
+  std::optional<std::string_view> Header(std::string_view name) const override;
+  std::string PeerAddress() const override { return context_.peer(); }
   void AddHeader(const std::string& name, const std::string& value);
 
   // What Read gave.
@@ -32,10 +29,6 @@ class GrpcCall final : public Call, public grpc::ServerGenericBidiReactor {
 
   // What Write sends. What is left here when the handler ends with OK travels with the status.
   grpc::ByteBuffer& outgoing() { return outgoing_; }
-
-  // For metrics. `kernel` must outlive the call.
-  void set_kernel(std::string_view kernel) { kernel_ = kernel; }
-  std::string_view kernel() const { return kernel_; }
 
  private:
   void BeginRead() override { StartRead(&received_); }
@@ -46,12 +39,11 @@ class GrpcCall final : public Call, public grpc::ServerGenericBidiReactor {
   void OnReadDone(bool ok) override { EndTransfer(ok); }
   void OnWriteDone(bool ok) override;
   void OnCancel() override;
-  void OnDone() override { on_done_(*this); }
+  void OnDone() override { reception_.Retire(*this); }
   void EndTransfer(bool ok);
 
   grpc::CallbackServerContext& context_;
-  const std::function<void(GrpcCall&)> on_done_;
-  std::string_view kernel_;
+  Reception& reception_;
   grpc::ByteBuffer received_;
   grpc::ByteBuffer outgoing_;
 };

@@ -7,7 +7,7 @@
 #include "grpcpp/ext/proto_server_reflection_plugin.h"
 #include "grpcpp/health_check_service_interface.h"
 #include "grpcpp/security/server_credentials.h"
-#include "health.pb.h"
+#include "server/rpc/health.pb.h"
 
 namespace tensord {
 namespace {
@@ -74,8 +74,7 @@ void ConfigureTransport(const Limits& limits, grpc::ServerBuilder& builder) {
 }  // namespace
 
 absl::Status Listener::Start(const Limits& limits, const Certificates* certificates,
-                             grpc::CallbackGenericService& methods,
-                             std::span<grpc::Service* const> listed) {
+                             std::span<const std::unique_ptr<grpc::Service>> services) {
   grpc::EnableDefaultHealthCheckService(true);
   grpc::health::v1::HealthCheckRequest::descriptor();  // Reflection knows only what is linked in.
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
@@ -84,8 +83,7 @@ absl::Status Listener::Start(const Limits& limits, const Certificates* certifica
   intake_ = builder.experimental().AddExternalConnectionAcceptor(
       grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD,
       MakeCredentials(certificates));
-  for (grpc::Service* service : listed) builder.RegisterService(service);
-  builder.RegisterCallbackGenericService(&methods);
+  for (const auto& service : services) builder.RegisterService(service.get());
   builder.SetResourceQuota(quota_);
   ConfigureTransport(limits, builder);
   server_ = builder.BuildAndStart();

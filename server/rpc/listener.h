@@ -9,7 +9,6 @@
 #include <span>
 
 #include "absl/status/statusor.h"
-#include "grpcpp/generic/async_generic_service.h"
 #include "grpcpp/resource_quota.h"
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
@@ -20,10 +19,9 @@ namespace tensord {
 
 class Listener {
  public:
-  // Serves `methods`, health and reflection, which lists the services in `listed`. `certificates`
-  // is null for plaintext.
+  // Serves `services`, health and reflection. `certificates` is null for plaintext.
   absl::Status Start(const Limits& limits, const Certificates* certificates,
-                     grpc::CallbackGenericService& methods, std::span<grpc::Service* const> listed);
+                     std::span<const std::unique_ptr<grpc::Service>> services);
   grpc::Server& server() { return *server_; }
 
   void Accept(ListeningSockets sockets, DescriptorRange range);

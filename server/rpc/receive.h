@@ -9,6 +9,7 @@
 #include "server/options.h"
 #include "server/rpc/grpc_call.h"
 #include "server/scheduling/task.h"
+#include "server/sessions/callable.h"
 
 namespace tensord {
 
@@ -23,6 +24,13 @@ struct Request {
   MemoryCharge wire_charge;
   Received<Message> message;
 };
+
+// Sorted, so that the same request always gets the same error.
+using TensorMap = google::protobuf::Map<std::string, v1::TensorProto>;
+absl::InlinedVector<std::string_view, 4> SortedNames(const TensorMap& inputs);
+
+absl::StatusOr<PendingInput> InspectInput(std::string_view name, const v1::TensorProto& proto,
+                                          const Payloads& payloads);
 
 template <class Message>
 Task<absl::StatusOr<Request<Message>>> Receive(GrpcCall& call, const Limits& limits) {

@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_set.h"
 #include "absl/container/inlined_vector.h"
+#include "proto/attr_codec.h"
 #include "proto/spec_codec.h"
 #include "proto/tensor_codec.h"
 #include "server/rpc/reply_cost.h"
@@ -72,6 +73,7 @@ Task<absl::Status> Session::Execute(const v1::SessionRequest& request, const Pay
     }
     const absl::Status status = co_await Execute(command, released_next);
     job_.account()->Unreserve();
+    if (command.has_run()) job_.meter().End(status);
     if (!status.ok()) Fail(command, status);
     if (outbox_.full()) co_await outbox_.Flush();
     if (outbox_.broken()) break;
@@ -178,10 +180,13 @@ Task<absl::StatusOr<Callable>> Session::Resolve(const v1::Command::Call& call, R
                                                        call.input_names().end());
   if (call.has_kernel()) {
     CO_ASSIGN_OR_RETURN(const Kernel* kernel, backend_.registry.Find(call.kernel()));
-    co_return Callable::OfKernel(*kernel, call.attrs(), names, runs, job_);
+    co_return Callable::OfKernel(*kernel, DecodeAttrs(call.attrs()), names, runs, job_);
   }
   if (!call.attrs().fields().empty()) co_return InvalidArgument("only a kernel takes attrs");
-  if (call.has_model()) co_return Callable::OfModel(backend_.models, call.model(), names);
+  if (call.has_model()) {
+    CO_ASSIGN_OR_RETURN(auto model, co_await backend_.models.Await(job_, call.model()));
+    co_return Callable::OfModel(std::move(model), names);
+  }
   if (!call.has_graph()) co_return InvalidArgument("a call needs a kernel, a graph or a model");
   co_return co_await Callable::OfGraph(call.graph(), *payloads_, names, runs, backend_.registry,
                                        backend_.models, job_);
@@ -208,6 +213,11 @@ Task<absl::Status> Session::Run(const v1::Command::Run& run, Ids released_next) 
   } else {
     CO_ASSIGN_OR_RETURN(resolved, co_await Resolve(run.call(), Runs::kOnce));
   }
+  if (callable->model() != nullptr) {
+    job_.meter().Restart();
+    job_.meter().CountIn(callable->model()->statistics);
+    job_.meter().Enter(Phase::kCompute);
+  }
   if (run.inputs_size() != std::ssize(callable->order())) {
     co_return InvalidArgument("inputs needs an id for each of the %d input_names, got %d",
                               callable->order().size(), run.inputs_size());
@@ -227,8 +237,7 @@ Task<absl::Status> Session::Run(const v1::Command::Run& run, Ids released_next) 
     const bool last_use = IsLastUse(Span(run.inputs()), position, released_next);
     inputs.push_back(ids_.Use(run.inputs(position), last_use));
   }
-  CO_ASSIGN_OR_RETURN(Tensors outputs,
-                      invocation.Run(job_.environment(), std::span(inputs.data(), inputs.size())));
+  CO_ASSIGN_OR_RETURN(Tensors outputs, co_await callable->Run(invocation, std::span(inputs), job_));
   if (!run.describe()) co_return StoreOutputs(run, std::move(outputs));
 
   v1::Reply reply = NewReply();

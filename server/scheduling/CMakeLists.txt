@@ -1,2 +1,3 @@
-add_library(tensord_scheduling admission.cc call.cc job.cc supervisor.cc)
-target_link_libraries(tensord_scheduling PUBLIC tensord_core absl::flat_hash_map absl::time)
+add_library(tensord_scheduling
+  admission.cc batcher.cc call.cc job.cc lookout.cc statistics.cc supervisor.cc)
+target_link_libraries(tensord_scheduling PUBLIC tensord_engine absl::flat_hash_map absl::time)

@@ -10,10 +10,9 @@
 
 #include "kernels/core/memory_budget.h"
 #include "kernels/core/thread_pool.h"
+#include "server/scheduling/statistics.h"
 
 namespace tensord {
-
-using Clock = std::chrono::steady_clock;
 
 // The memory budget, and the bounded queue of work that waits for a share of it. Thread-safe.
 //

@@ -91,6 +91,7 @@ void Call::Interrupt(std::unique_lock<std::mutex> lock) {
 void Call::Conclude(absl::Status status) {
   job_.account()->Unreserve();
   std::unique_lock lock(mutex_);
+  job_.meter().End(status_.ok() ? status : status_);
   if (farewell_awaits_ == 0) {
     if (status_.ok()) status_ = std::move(status);
     progress_ = {Wait::kWrite, Clock::now()};

@@ -3,6 +3,9 @@
 #include <coroutine>
 #include <cstdint>
 #include <mutex>
+#include <optional>
+#include <string>
+#include <string_view>
 
 #include "server/scheduling/job.h"
 #include "server/scheduling/task.h"
@@ -40,6 +43,13 @@ class Call {
     const Wait wait_;
   };
 
+  // For metrics and the access log.
+  struct Subject {
+    std::string_view method;  // These two outlive the call.
+    std::string_view kernel;
+    std::string model;  // One that the server has.
+  };
+
   Call(ThreadPool& pool, Admission& admission, Tenure tenure, int64_t memory_cap)
       : job_(pool, admission, tenure, memory_cap) {}
   virtual ~Call() = default;
@@ -50,6 +60,11 @@ class Call {
   // For the handler, which must end without another transfer once one has failed.
 
   Job& job() { return job_; }
+  Subject& subject() { return subject_; }
+
+  // Of the request. `name` is in lower case.
+  virtual std::optional<std::string_view> Header(std::string_view name) const = 0;
+  virtual std::string PeerAddress() const = 0;
 
   // `wait` is kRequest or kNextCommand. Fails at the end of the client's stream too.
   Transfer Read(Wait wait) { return {*this, wait}; }
@@ -92,6 +107,7 @@ class Call {
 
   const Clock::time_point start_ = Clock::now();
   Job job_;
+  Subject subject_;
   bool transferred_ = false;
 
   mutable std::mutex mutex_;  // Guards the rest.

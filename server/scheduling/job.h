@@ -38,11 +38,26 @@ class Job {
     const int64_t bytes_;
   };
 
+  class UntilAwaiter {
+   public:
+    UntilAwaiter(Job& job, absl::FunctionRef<bool()> condition, Clock::duration period)
+        : job_(job), condition_(condition), period_(period) {}
+    bool await_ready() const { return condition_(); }
+    void await_suspend(std::coroutine_handle<> handle);
+    absl::Status await_resume() const { return job_.CheckCancelled(); }
+
+   private:
+    Job& job_;
+    const absl::FunctionRef<bool()> condition_;
+    const Clock::duration period_;
+  };
+
   Job(ThreadPool& pool, Admission& admission, Tenure tenure, int64_t memory_cap);
 
   Tenure tenure() const { return account()->tenure(); }
   const Environment& environment() const { return environment_; }
   const AccountPtr& account() const { return environment_.account; }
+  Meter& meter() { return meter_; }
 
   // Continues on a thread that may spend `cost`: this one, if the work costs less than a hand-over
   // or this is a worker with the time to spare. Gives CANCELLED if the job has been cancelled.
@@ -55,6 +70,12 @@ class Job {
   // Reserves `bytes` beyond what is charged, waiting for them if need be; see Admission.
   ReserveAwaiter Reserve(int64_t bytes) { return {*this, bytes}; }
 
+  // Waits until `condition` holds or the job is cancelled; see KeepLookout.
+  UntilAwaiter Until(absl::FunctionRef<bool()> condition,
+                     Clock::duration period = std::chrono::milliseconds(10)) {
+    return {*this, condition, period};
+  }
+
   // For a coroutine that is suspended, from any thread.
   void ResumeOnWorker(Nanoseconds cost, std::coroutine_handle<> handle);
 
@@ -62,11 +83,14 @@ class Job {
   void Cancel();
 
  private:
+  absl::Status CheckCancelled() const;
+
   Admission& admission_;
   Cancellation cancellation_;
   const Environment environment_;
   Nanoseconds allowance_ = kHandOverCost;
   absl::Status answer_;
+  Meter meter_;
 };
 
 }  // namespace tensord

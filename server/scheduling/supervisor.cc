@@ -16,6 +16,8 @@ constexpr int kTicksPerReview = 10;
 // After this long without a call, memory that is kept for reuse goes back to the system.
 constexpr std::chrono::seconds kIdleTime(3);
 
+constexpr int64_t kMaxFarewellBytes = 8 << 20;
+
 }  // namespace
 
 Supervisor::Supervisor(const Timeouts& timeouts, Admission& admission, Process* process)
@@ -101,7 +103,11 @@ void Supervisor::EndOverdueCalls() {
     const absl::Duration limit = wait == Call::Wait::kNextCommand ? timeouts_.session_idle
                                  : wait == Call::Wait::kFarewell  ? timeouts_.farewell
                                                                   : timeouts_.stall;
-    if (wait == Call::Wait::kNothing || absl::FromChrono(now - since) < limit) continue;
+    // A whole reply in one message is too much to keep for a peer that has stalled once already.
+    const bool hoards = wait == Call::Wait::kFarewell && now - since > std::chrono::seconds(1) &&
+                        call->job().account()->charged() > kMaxFarewellBytes;
+    if (wait == Call::Wait::kNothing || (absl::FromChrono(now - since) < limit && !hoards))
+      continue;
     const std::string time = absl::FormatDuration(limit);
     call->Abort(absl::DeadlineExceededError(
         wait == Call::Wait::kNextCommand

@@ -1,10 +1,10 @@
 #include "server/sessions/callable.h"
 
+#include <algorithm>
 #include <limits>
 #include <utility>
 
 #include "kernels/core/status_macros.h"
-#include "proto/attr_codec.h"
 #include "server/engine/ir/weight_pool.h"
 #include "server/formats/graph_codec.h"
 
@@ -12,12 +12,6 @@ namespace tensord {
 namespace {
 
 constexpr Nanoseconds kCostToDecodeNode = 2e3;
-
-absl::StatusOr<KernelCall> MakeCall(const Kernel& kernel, const google::protobuf::Struct& attrs,
-                                    InputNames names) {
-  ASSIGN_OR_RETURN(AttrMap given, DecodeAttrs(attrs));
-  return KernelCall::Make(kernel, names, std::move(given));
-}
 
 absl::StatusOr<std::shared_ptr<const Function>> Compile(const v1::Graph& graph,
                                                         const Payloads& payloads, InputNames names,
@@ -38,10 +32,14 @@ absl::StatusOr<std::shared_ptr<const Function>> Compile(const v1::Graph& graph,
 
 }  // namespace
 
-absl::StatusOr<Callable> Callable::OfKernel(const Kernel& kernel,
-                                            const google::protobuf::Struct& attrs, InputNames names,
-                                            Runs runs, const Job& job) {
-  absl::StatusOr<KernelCall> call = MakeCall(kernel, attrs, names);
+absl::Status AboutInput(const absl::Status& status, std::string_view name) {
+  return status.ok() ? status : WithContext(status, "input " + Quote(name));
+}
+
+absl::StatusOr<Callable> Callable::OfKernel(const Kernel& kernel, absl::StatusOr<AttrMap> attrs,
+                                            InputNames names, Runs runs, const Job& job) {
+  absl::StatusOr<KernelCall> call =
+      attrs.ok() ? KernelCall::Make(kernel, names, *std::move(attrs)) : attrs.status();
   if (!call.ok()) return WithContext(call.status(), kernel.name);
   Callable callable;
   callable.order_.assign(call->order().begin(), call->order().end());
@@ -72,10 +70,9 @@ Task<absl::StatusOr<Callable>> Callable::OfGraph(const v1::Graph& graph, const P
   co_return callable;
 }
 
-absl::StatusOr<Callable> Callable::OfModel(const ModelStore& models, std::string_view name,
-                                           InputNames names) {
+absl::StatusOr<Callable> Callable::OfModel(std::shared_ptr<const Model> model, InputNames names) {
   Callable callable;
-  ASSIGN_OR_RETURN(callable.model_, models.Find(name));
+  callable.model_ = std::move(model);
   callable.function_ = callable.model_->function;
   ASSIGN_OR_RETURN(callable.order_, FindParameters(callable.function_->inputs(), names));
   return callable;
@@ -93,6 +90,54 @@ Task<absl::StatusOr<Invocation>> Callable::Prepare(std::span<const TensorSpec> i
   if (found) co_return *std::move(found);
   CO_RETURN_IF_ERROR(co_await job.Compute(function_->PrepareCost()));
   co_return function_->Prepare(inputs, job.environment());
+}
+
+Task<absl::StatusOr<Tensors>> Callable::Run(const Invocation& invocation, std::span<Tensor> inputs,
+                                            Job& job) const {
+  if (model_ == nullptr) co_return invocation.Run(job.environment(), inputs);
+  const bool has_rows = model_->interface.batched() && !inputs.empty() && inputs[0].rank() > 0;
+  const int64_t rows = has_rows ? std::max<int64_t>(inputs[0].dim(0), 1) : 1;
+  int64_t company = rows;
+  Execution execution(invocation, job.environment(), inputs);
+  if (model_->batcher->Takes(invocation)) {
+    CO_ASSIGN_OR_RETURN(company, co_await model_->batcher->Run(execution, rows, job));
+  }
+  job.meter().NoteBatch(rows, company);
+  co_return execution.Finish();
+}
+
+Task<absl::StatusOr<Tensors>> Callable::Serve(PendingInputs& pending, Job& job) const {
+  absl::InlinedVector<TensorSpec, 2> specs;
+  int64_t footprint = 0;
+  Nanoseconds cost = 0;
+  for (const int position : order_) {
+    const PendingInput& input = pending.tensors[position];
+    specs.push_back(input.spec);
+    footprint = SaturatingAdd(footprint, input.footprint);
+    cost += input.cost;
+  }
+  CO_ASSIGN_OR_RETURN(const Invocation invocation, co_await Prepare(specs, job));
+
+  // The run can have the memory in which the request arrived.
+  const int64_t run_bytes = invocation.PeakBytes(/*inputs_donated=*/true);
+  const int64_t beyond_request = std::max<int64_t>(run_bytes - pending.request_bytes, 0);
+  CO_RETURN_IF_ERROR(co_await job.Reserve(SaturatingAdd(footprint, beyond_request)));
+  CO_RETURN_IF_ERROR(co_await job.Compute(cost + invocation.cost()));
+
+  job.meter().Enter(Phase::kInput);
+  Tensors inputs;
+  for (const int position : order_) {
+    const PendingInput& input = pending.tensors[position];
+    absl::StatusOr<Tensor> tensor = input.decode(job.environment());
+    CO_RETURN_IF_ERROR(AboutInput(tensor.status(), input.name));
+    inputs.push_back(*std::move(tensor));
+  }
+  pending.tensors.clear();
+  pending.free_request();
+  job.meter().Enter(Phase::kCompute);
+  absl::StatusOr<Tensors> outputs = co_await Run(invocation, std::span(inputs), job);
+  job.meter().Enter(Phase::kOutput);
+  co_return outputs;
 }
 
 }  // namespace tensord

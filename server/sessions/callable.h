@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -20,12 +21,30 @@ using InputNames = std::span<const std::string_view>;
 // Work that is done to run faster pays only for something that runs often.
 enum class Runs : uint8_t { kOnce, kOften };
 
+// A tensor of a request: checked, and not yet decoded.
+struct PendingInput {
+  std::string_view name;
+  TensorSpec spec;
+  int64_t footprint = 0;  // What decoding charges.
+  Nanoseconds cost = 0;
+  std::function<absl::StatusOr<Tensor>(const Environment&)> decode = nullptr;
+};
+
+// A request's tensors, in the caller's order, and the memory in which they arrived.
+struct PendingInputs {
+  absl::InlinedVector<PendingInput, 2> tensors = {};
+  int64_t request_bytes = 0;
+  std::function<void()> free_request = nullptr;
+};
+
+// `status` with `input "x": ` before its message.
+absl::Status AboutInput(const absl::Status& status, std::string_view name);
+
 // A kernel, a graph or a model, bound to the names that a caller gave its inputs.
 class Callable {
  public:
-  static absl::StatusOr<Callable> OfKernel(const Kernel& kernel,
-                                           const google::protobuf::Struct& attrs, InputNames names,
-                                           Runs runs, const Job& job);
+  static absl::StatusOr<Callable> OfKernel(const Kernel& kernel, absl::StatusOr<AttrMap> attrs,
+                                           InputNames names, Runs runs, const Job& job);
 
   // Waits for the memory that the graph and its constants take.
   static Task<absl::StatusOr<Callable>> OfGraph(const v1::Graph& graph, const Payloads& payloads,
@@ -33,8 +52,7 @@ class Callable {
                                                 const Registry& registry, const ModelStore& models,
                                                 Job& job);
 
-  static absl::StatusOr<Callable> OfModel(const ModelStore& models, std::string_view name,
-                                          InputNames names);
+  static absl::StatusOr<Callable> OfModel(std::shared_ptr<const Model> model, InputNames names);
 
   Callable() = default;
 
@@ -47,6 +65,13 @@ class Callable {
   const Model* model() const { return model_.get(); }
 
   Task<absl::StatusOr<Invocation>> Prepare(std::span<const TensorSpec> inputs, Job& job) const;
+
+  // Runs what has been prepared and admitted, in a batch if that pays. Consumes `inputs`.
+  Task<absl::StatusOr<Tensors>> Run(const Invocation& invocation, std::span<Tensor> inputs,
+                                    Job& job) const;
+
+  // The whole of a stateless call: prepares, admits, decodes, frees the request and runs.
+  Task<absl::StatusOr<Tensors>> Serve(PendingInputs& pending, Job& job) const;
 
  private:
   std::shared_ptr<const Executable> kernel_;  // Instead of a function.

@@ -11,8 +11,8 @@ from tests.bench.clients import python_client, tfjs
 from tests.bench.kernels import compare as kernels
 from tests.bench.models import compare as models
 from tests.bench.models import onnx_models
+from tests.bench.service import batching, engine, shared_memory
 from tests.bench.service import compare as service
-from tests.bench.service import engine
 
 # Each yields rows: {"name", "ours", "peers": {name: figure}}, in seconds unless "unit" is "bytes".
 PARTS = {
@@ -24,6 +24,8 @@ PARTS = {
     "footprint": ("Footprint", service.measure_footprint),
     "turns": ("Fair turns", engine.measure_turns),
     "loads": ("Loads and new sizes", engine.measure_loads),
+    "batching": ("Many callers, in time for each query", batching.measure),
+    "shared-memory": ("Shared memory", shared_memory.measure),
     "python": ("From Python", python_client.measure),
     "mobilenet": ("A stored model, network included", models.measure),
     "onnx": ("Published ONNX models, network included", onnx_models.measure),

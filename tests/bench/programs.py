@@ -25,8 +25,12 @@ def tensord(*flags):
     """A server's process, with its `address`."""
     command = [BIN_DIR / "tensord", "--listen=127.0.0.1:0", *flags]
     with _running(command, stderr=subprocess.PIPE) as process:
-        found = (re.search(r"listening on (\S+)", line) for line in process.stderr)
-        process.address = next(match[1] for match in found if match)
+        for line in process.stderr:
+            if found := re.search(r"HTTP on (\S+)", line):
+                process.http_address = found[1]
+            if found := re.search(r"listening on (\S+)", line):
+                process.address = found[1]
+                break
         yield process
 
 

@@ -27,7 +27,8 @@ def pages_with(language):
 def run(start_server, tmp_path):
     """Runs a program's text with a server whose models are in the folder `models`."""
     (tmp_path / "models").mkdir()
-    address = start_server(f"--models={tmp_path / 'models'}").address
+    server = start_server(f"--models={tmp_path / 'models'}", "--http_listen=127.0.0.1:0")
+    address = server.address
     path = [programs.BIN_DIR, os.path.dirname(programs.find_tool("grpcurl")), os.environ["PATH"]]
     environment = {
         "TENSORD_ADDRESS": address,
@@ -36,9 +37,10 @@ def run(start_server, tmp_path):
     }
 
     def run(*command, text, cwd=tmp_path):
-        result = programs.run(
-            *command, text.replace("localhost:50051", address), env=environment, cwd=cwd
+        text = text.replace("localhost:50051", address).replace(
+            "localhost:8000", server.http_address
         )
+        result = programs.run(*command, text, env=environment, cwd=cwd)
         assert result.returncode == 0, f"{text}\n{result.stderr}"
         return result.stdout
 

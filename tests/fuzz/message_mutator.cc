@@ -112,4 +112,15 @@ void MutateMessage(Message& root, std::mt19937& random) {
   if (random() % 3 != 0) reflection.RemoveLast(&message, field);
 }
 
+size_t MutateSerialized(google::protobuf::Message& message, uint8_t* data, size_t size,
+                        size_t max_size, unsigned seed) {
+  std::mt19937 random(seed);
+  const google::protobuf::LogSilencer silence;
+  message.ParseFromArray(data, static_cast<int>(size));
+  MutateMessage(message, random);
+  const std::string mutated = message.SerializeAsString();
+  return mutated.size() > max_size ? size
+                                   : mutated.copy(reinterpret_cast<char*>(data), mutated.size());
+}
+
 }  // namespace tensord::testing

@@ -90,6 +90,10 @@ class Server:
     def metrics_address(self):
         return self.wait_for_log(r'metrics on ([^\s",]+)[\s",]')[1]
 
+    @property
+    def http_address(self):
+        return self.wait_for_log(r'HTTP on ([^\s",]+)[\s",]')[1]
+
     def status(self, field):
         """A number from /proc/PID/status, where sizes are in KiB."""
         text = Path(f"/proc/{self.process.pid}/status").read_text(encoding="utf-8")

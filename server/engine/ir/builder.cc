@@ -238,6 +238,7 @@ absl::StatusOr<Values> Builder::TryAdd(Node& node, const Args& fed, size_t outpu
   if (IsTrivialToFold(node)) {
     ASSIGN_OR_RETURN(Tensors tensors, Evaluate(node));
     for (Tensor& tensor : tensors) results.push_back(Constant(std::move(tensor)));
+    ++graph_.rewrites["folded constant"];
     return results;
   }
   results = Append(std::move(node), types);

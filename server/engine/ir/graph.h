@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
@@ -96,12 +97,16 @@ class Bookkeeping {
   int64_t uncharged_ = 0;
 };
 
+// How often each kind of rewrite was made, by its name.
+using RewriteCounts = std::map<std::string_view, int>;
+
 struct Graph {
   int input_count = 0;  // The inputs are the first values.
   std::deque<ValueInfo> values;
   std::deque<Node> nodes;
   std::vector<int> order;  // The nodes that run, each after those it depends on.
   std::vector<ValueId> outputs;
+  RewriteCounts rewrites;
   Bookkeeping bookkeeping;
 };
 

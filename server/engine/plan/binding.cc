@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "kernels/core/status_macros.h"
+#include "kernels/linalg/shared_pass.h"
 #include "server/engine/plan/memory_layout.h"
 
 namespace tensord {
@@ -40,6 +41,11 @@ class Binder {
     // A small input may ask for any amount of work where sizes depend on data.
     binding_.cost += step == nullptr ? std::numeric_limits<Nanoseconds>::infinity()
                                      : step->cost() + (predictable ? 0 : kHandOverCost);
+    if (const SharedPass* pass = step != nullptr ? step->plan().shared_pass.get() : nullptr) {
+      binding_.shared_nodes.push_back(index);
+      binding_.shared_cost += pass->reading_cost();
+      binding_.shared_rows = std::max(binding_.shared_rows, pass->rows());
+    }
     binding_.nodes.push_back({std::move(step)});
     return binding_.bookkeeping.Add(sizeof(Binding::BoundNode), environment_.account);
   }

@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <span>
+#include <vector>
 
 #include "absl/container/inlined_vector.h"
 #include "kernels/core/run_context.h"
@@ -33,6 +34,11 @@ struct Binding {
   absl::InlinedVector<BoundNode, 1> nodes;
   Nanoseconds cost = 0;
   int64_t block_bytes = 0;
+
+  // The nodes that have a shared pass, what reading their weights costs, and their most rows.
+  std::vector<int> shared_nodes;
+  Nanoseconds shared_cost = 0;
+  int64_t shared_rows = 0;
 
   // The most that the stage charges at a time, beyond what it is given; and the same if it holds
   // the only reference to that, which it then frees or overwrites.

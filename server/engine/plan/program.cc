@@ -157,6 +157,7 @@ Program Program::Of(Graph graph, WeightPool* weights) {
   Lowering lowering(graph, weights, program);
   for (const int index : needed) lowering.Add(std::move(graph.nodes[index]));
   for (const ValueId output : graph.outputs) lowering.AddOutput(output);
+  program.rewrites = std::move(graph.rewrites);
   program.bookkeeping = std::move(graph.bookkeeping);
   return program;
 }

@@ -52,6 +52,7 @@ struct Program {
 
   std::vector<int> outputs;  // If empty, all outputs of the last node.
   std::vector<Type> output_types;
+  RewriteCounts rewrites;
   Bookkeeping bookkeeping;
 };
 

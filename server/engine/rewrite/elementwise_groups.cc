@@ -91,6 +91,7 @@ struct Chain {
   std::vector<elementwise::Link> links;
   std::vector<std::pair<std::string, std::string_view>> names;  // Of each link's node and kernel.
   DType dtype;
+  std::string doc;
   Kernel kernel;
   std::optional<KernelCall> call;
 };
@@ -107,9 +108,11 @@ absl::Status Merge(const Group& group, std::span<const std::shared_ptr<const Ele
     elementwise::Link& link = chain->links.emplace_back(elementwise::Link{ops[*member], {}});
     for (const ValueId input : node.inputs) link.operands.push_back(positions.at(input));
     chain->names.emplace_back(node.name, node.kind());
+    chain->doc.append(chain->doc.empty() ? "" : "+").append(node.kind());
     number(node.outputs[0]);
   }
   chain->dtype = graph.values[last.outputs[0]].type->dtype;
+  chain->kernel.doc = chain->doc;
   chain->kernel.inputs = {{.name = "", .arity = Arity::kList}};
   chain->kernel.plan = [self = chain.get()](const CallSpec& call) {
     return self->PlanFor(call.flat_inputs());
@@ -123,6 +126,7 @@ absl::Status Merge(const Group& group, std::span<const std::shared_ptr<const Ele
   last.call = std::shared_ptr<const KernelCall>(chain, &*chain->call);
   last.inputs.assign(group.inputs.begin(), group.inputs.end());
   last.step = nullptr;
+  ++graph.rewrites["fused elementwise chain"];
   return absl::OkStatus();
 }
 

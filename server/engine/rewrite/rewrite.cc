@@ -174,6 +174,7 @@ class Rewriter {
     for (size_t i = 0; i < node.outputs.size(); ++i) builder_.Constant(std::move((*results)[i]));
     Grow();
     for (int i = 0; i < std::ssize(node.outputs); ++i) Forward(node.outputs[i], first_value + i);
+    ++graph_.rewrites["folded constant"];
     Drop(node.outputs[0]);
     DropUnused({}, first_value);
     return builder_.status();
@@ -245,6 +246,7 @@ class Rewriter {
     Adopt(added);
     if (fits) {
       --fuel_;
+      ++graph_.rewrites[rule.name];
       // The sizes that follow are formulas of the root's.
       if (value.id() >= first_value && value.constant() == nullptr) {
         graph_.values[value.id()].type = match.root.type();

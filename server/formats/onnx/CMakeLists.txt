@@ -1,18 +1,7 @@
-include(${PROJECT_SOURCE_DIR}/cmake/Grpc.cmake)
-
-set(generated ${PROJECT_BINARY_DIR}/generated)
-set(messages ${generated}/server/formats/onnx/onnx.pb)
-add_custom_command(
-  OUTPUT ${messages}.cc ${messages}.h
-  COMMAND protobuf::protoc --proto_path=. --cpp_out=${generated} server/formats/onnx/onnx.proto
-  DEPENDS onnx.proto
-  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
-
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 
-add_library(tensord_onnx_messages ${messages}.cc)
-target_link_libraries(tensord_onnx_messages PUBLIC tensord_proto)
+tensord_messages(tensord_onnx_messages onnx.proto)
 
 add_library(tensord_onnx
   data_types.cc

@@ -45,6 +45,9 @@ class FakeCall : public Call {
     return outcome;
   }
 
+  std::optional<std::string_view> Header(std::string_view) const override { return std::nullopt; }
+  std::string PeerAddress() const override { return ""; }
+
   FakeCall(Server& server, Peer peer)
       : Call(server.pool, server.admission, Tenure::kCall, 100 * kMiB),
         server_(server),

@@ -333,22 +333,47 @@ class ListModelsRequest(_message.Message):
     def __init__(self, name: _Optional[str] = ...) -> None: ...
 
 class ListModelsResponse(_message.Message):
-    __slots__ = ["models"]
+    __slots__ = ["models", "problems"]
     MODELS_FIELD_NUMBER: _ClassVar[int]
+    PROBLEMS_FIELD_NUMBER: _ClassVar[int]
     models: _containers.RepeatedCompositeFieldContainer[ModelInfo]
-    def __init__(self, models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ...) -> None: ...
+    problems: _containers.RepeatedCompositeFieldContainer[ModelProblem]
+    def __init__(self, models: _Optional[_Iterable[_Union[ModelInfo, _Mapping]]] = ..., problems: _Optional[_Iterable[_Union[ModelProblem, _Mapping]]] = ...) -> None: ...
 
 class ModelInfo(_message.Message):
-    __slots__ = ["digest", "inputs", "name", "outputs"]
+    __slots__ = ["digest", "inputs", "name", "output_types", "outputs", "version"]
     DIGEST_FIELD_NUMBER: _ClassVar[int]
     INPUTS_FIELD_NUMBER: _ClassVar[int]
     NAME_FIELD_NUMBER: _ClassVar[int]
     OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+    OUTPUT_TYPES_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
     digest: str
     inputs: _containers.RepeatedCompositeFieldContainer[Graph.Input]
     name: str
+    output_types: _containers.RepeatedCompositeFieldContainer[Graph.Input]
     outputs: _containers.RepeatedScalarFieldContainer[str]
-    def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Graph.Input, _Mapping]]] = ..., outputs: _Optional[_Iterable[str]] = ..., digest: _Optional[str] = ...) -> None: ...
+    version: int
+    def __init__(self, name: _Optional[str] = ..., inputs: _Optional[_Iterable[_Union[Graph.Input, _Mapping]]] = ..., outputs: _Optional[_Iterable[str]] = ..., digest: _Optional[str] = ..., output_types: _Optional[_Iterable[_Union[Graph.Input, _Mapping]]] = ..., version: _Optional[int] = ...) -> None: ...
+
+class ModelProblem(_message.Message):
+    __slots__ = ["kind", "name", "reason", "version"]
+    class Kind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+        __slots__ = []
+    KIND_FAILED: ModelProblem.Kind
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    KIND_IGNORED: ModelProblem.Kind
+    KIND_LOADING: ModelProblem.Kind
+    KIND_UNLOADED: ModelProblem.Kind
+    KIND_UNSPECIFIED: ModelProblem.Kind
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    VERSION_FIELD_NUMBER: _ClassVar[int]
+    kind: ModelProblem.Kind
+    name: str
+    reason: str
+    version: str
+    def __init__(self, name: _Optional[str] = ..., version: _Optional[str] = ..., kind: _Optional[_Union[ModelProblem.Kind, str]] = ..., reason: _Optional[str] = ...) -> None: ...
 
 class OutputChunk(_message.Message):
     __slots__ = ["index", "name", "offset", "string_bytes", "string_part", "tensor"]
@@ -365,6 +390,73 @@ class OutputChunk(_message.Message):
     string_part: bytes
     tensor: _tensor_pb2.TensorProto
     def __init__(self, index: _Optional[int] = ..., name: _Optional[str] = ..., tensor: _Optional[_Union[_tensor_pb2.TensorProto, _Mapping]] = ..., offset: _Optional[int] = ..., string_part: _Optional[bytes] = ..., string_bytes: _Optional[int] = ...) -> None: ...
+
+class ProfileModelRequest(_message.Message):
+    __slots__ = ["inputs", "model", "runs", "sizes"]
+    class InputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: _tensor_pb2.TensorProto
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[_Union[_tensor_pb2.TensorProto, _Mapping]] = ...) -> None: ...
+    class SizesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    MODEL_FIELD_NUMBER: _ClassVar[int]
+    RUNS_FIELD_NUMBER: _ClassVar[int]
+    SIZES_FIELD_NUMBER: _ClassVar[int]
+    inputs: _containers.MessageMap[str, _tensor_pb2.TensorProto]
+    model: str
+    runs: int
+    sizes: _containers.ScalarMap[str, int]
+    def __init__(self, model: _Optional[str] = ..., runs: _Optional[int] = ..., inputs: _Optional[_Mapping[str, _tensor_pb2.TensorProto]] = ..., sizes: _Optional[_Mapping[str, int]] = ...) -> None: ...
+
+class ProfileModelResponse(_message.Message):
+    __slots__ = ["inputs", "rewrites", "steps"]
+    class InputsEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    class RewritesEntry(_message.Message):
+        __slots__ = ["key", "value"]
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: int
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[int] = ...) -> None: ...
+    class Step(_message.Message):
+        __slots__ = ["bytes", "details", "kernel", "node", "operations", "outputs", "seconds"]
+        BYTES_FIELD_NUMBER: _ClassVar[int]
+        DETAILS_FIELD_NUMBER: _ClassVar[int]
+        KERNEL_FIELD_NUMBER: _ClassVar[int]
+        NODE_FIELD_NUMBER: _ClassVar[int]
+        OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+        OUTPUTS_FIELD_NUMBER: _ClassVar[int]
+        SECONDS_FIELD_NUMBER: _ClassVar[int]
+        bytes: int
+        details: str
+        kernel: str
+        node: str
+        operations: float
+        outputs: str
+        seconds: float
+        def __init__(self, node: _Optional[str] = ..., kernel: _Optional[str] = ..., details: _Optional[str] = ..., outputs: _Optional[str] = ..., seconds: _Optional[float] = ..., operations: _Optional[float] = ..., bytes: _Optional[int] = ...) -> None: ...
+    INPUTS_FIELD_NUMBER: _ClassVar[int]
+    REWRITES_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    inputs: _containers.ScalarMap[str, str]
+    rewrites: _containers.ScalarMap[str, int]
+    steps: _containers.RepeatedCompositeFieldContainer[ProfileModelResponse.Step]
+    def __init__(self, steps: _Optional[_Iterable[_Union[ProfileModelResponse.Step, _Mapping]]] = ..., rewrites: _Optional[_Mapping[str, int]] = ..., inputs: _Optional[_Mapping[str, str]] = ...) -> None: ...
 
 class Reply(_message.Message):
     __slots__ = ["chunk", "command", "description", "error", "synced"]

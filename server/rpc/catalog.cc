@@ -1,21 +1,19 @@
-// The RPCs that describe the server. They take nothing from the budget, so a full server answers.
+#include "server/rpc/catalog.h"
 
+#include <array>
 #include <string>
 #include <utility>
 
+#include "kernels/core/utf8.h"
 #include "kernels/elementwise/chain.h"
 #include "proto/attr_codec.h"
 #include "proto/spec_codec.h"
-#include "proto/wire.h"
 #include "server/models/model_store.h"
-#include "server/rpc/handlers.h"
 #include "server/scheduling/supervisor.h"
 #include "tensord/v1/compute.pb.h"
 
 namespace tensord {
 namespace {
-
-constexpr size_t kMaxRequestBytes = 64 << 10;
 
 v1::KernelInfo::Input::Arity EncodeArity(Arity arity) {
   switch (arity) {
@@ -77,7 +75,29 @@ void Describe(const Model& model, v1::ModelInfo& info) {
   info.set_name(model.name);
   for (const Parameter& input : model.function->inputs()) Describe(input, *info.add_inputs());
   for (const std::string& output : model.function->outputs()) info.add_outputs(output);
+  for (const Parameter& output : model.outputs) Describe(output, *info.add_output_types());
   info.set_digest(model.digest);
+  info.set_version(model.version);
+}
+
+v1::ModelProblem::Kind EncodeKind(ModelState::Kind kind) {
+  switch (kind) {
+    case ModelState::Kind::kLoading:
+      return v1::ModelProblem::KIND_LOADING;
+    case ModelState::Kind::kUnloaded:
+      return v1::ModelProblem::KIND_UNLOADED;
+    case ModelState::Kind::kIgnored:
+      return v1::ModelProblem::KIND_IGNORED;
+    default:
+      return v1::ModelProblem::KIND_FAILED;
+  }
+}
+
+void Describe(const ModelState& state, v1::ModelProblem& problem) {
+  problem.set_name(EscapeUnprintable(state.name));
+  if (state.version) problem.set_version(std::to_string(*state.version));
+  problem.set_kind(EncodeKind(state.kind));
+  problem.set_reason(EscapeUnprintable(state.reason));
 }
 
 absl::Status ListKernels(const v1::ListKernelsRequest& request, const Backend& backend,
@@ -92,15 +112,18 @@ absl::Status ListKernels(const v1::ListKernelsRequest& request, const Backend& b
   return absl::OkStatus();
 }
 
-absl::Status ListModels(const v1::ListModelsRequest& request, const Backend& backend,
-                        v1::ListModelsResponse& response) {
-  if (request.name().empty()) {
-    for (const auto& model : backend.models.List()) Describe(*model, *response.add_models());
-    return absl::OkStatus();
+Task<absl::Status> ListModels(const v1::ListModelsRequest& request, const Backend& backend,
+                              v1::ListModelsResponse& response, Job& job) {
+  const auto has_started = [&] { return backend.models.started(); };
+  CO_RETURN_IF_ERROR(co_await job.Until(has_started));
+  if (!request.name().empty()) CO_RETURN_IF_ERROR(backend.models.Find(request.name()).status());
+  std::map<std::string, std::shared_ptr<const Model>> highest;
+  for (const ModelState& state : backend.models.States(request.name())) {
+    if (state.model != nullptr) highest[state.name] = state.model;
+    if (state.model == nullptr || !state.reason.empty()) Describe(state, *response.add_problems());
   }
-  ASSIGN_OR_RETURN(const auto model, backend.models.Find(request.name()));
-  Describe(*model, *response.add_models());
-  return absl::OkStatus();
+  for (const auto& [name, model] : highest) Describe(*model, *response.add_models());
+  co_return absl::OkStatus();
 }
 
 absl::Status GetServerInfo(const v1::GetServerInfoRequest& /*request*/, const Backend& backend,
@@ -121,34 +144,13 @@ absl::Status GetServerInfo(const v1::GetServerInfoRequest& /*request*/, const Ba
   return absl::OkStatus();
 }
 
-template <class Request, class Response>
-Task<absl::Status> Answer(GrpcCall& call, const Backend& backend,
-                          absl::Status (*answer)(const Request&, const Backend&, Response&)) {
-  const bool arrived = co_await call.Read(Call::Wait::kRequest);
-  if (!arrived) co_return InvalidArgument("the call ended without a request message");
-  if (call.received().Length() > kMaxRequestBytes) {
-    co_return InvalidArgument("this request may take at most %s, got %s",
-                              FormatBytes(kMaxRequestBytes), FormatBytes(call.received().Length()));
-  }
-  CO_ASSIGN_OR_RETURN(const auto request, Received<Request>::Parse(call.received()));
-  Response response;
-  CO_RETURN_IF_ERROR(answer(*request, backend, response));
-  call.outgoing() = Serialize(response);
-  co_return absl::OkStatus();
-}
-
 }  // namespace
 
-Task<absl::Status> HandleListKernels(GrpcCall& call, const Backend& backend) {
-  return Answer(call, backend, ListKernels);
-}
-
-Task<absl::Status> HandleListModels(GrpcCall& call, const Backend& backend) {
-  return Answer(call, backend, ListModels);
-}
-
-Task<absl::Status> HandleGetServerInfo(GrpcCall& call, const Backend& backend) {
-  return Answer(call, backend, GetServerInfo);
+std::span<const Query> ComputeQueries() {
+  static const std::array queries = {Query::Of<ListKernels>("ListKernels"),
+                                     Query::Of<ListModels>("ListModels"),
+                                     Query::Of<GetServerInfo>("GetServerInfo")};
+  return queries;
 }
 
 }  // namespace tensord

@@ -1,0 +1,10 @@
+tensord_messages(tensord_infer_messages infer.proto)
+tensord_messages(tensord_inference_messages service.proto)
+add_dependencies(tensord_inference_messages
+  tensord_infer_messages_headers tensord_triton_messages_headers)
+target_link_libraries(tensord_inference_messages
+  PUBLIC tensord_infer_messages tensord_triton_messages)
+
+add_library(tensord_inference classification.cc infer.cc queries.cc shared_memory.cc)
+target_link_libraries(tensord_inference
+  PUBLIC tensord_doors tensord_inference_messages tensord_proto)
