@@ -23,6 +23,7 @@ struct CommandLine {
   std::vector<std::string> outputs;
   std::optional<Format> format;
   int concurrency = 1;
+  int runs = 11;
   std::chrono::nanoseconds duration = std::chrono::seconds(5);
   bool help = false;
   bool version = false;

@@ -24,8 +24,6 @@ namespace {
 
 using Profile = v1::ProfileModelResponse;
 
-constexpr int kRuns = 11;
-
 // A word that names no input gives the size of a free axis.
 absl::StatusOr<Profile> Fetch(const client::Client& client, const CommandLine& line, int runs) {
   std::vector<std::string> words = line.words;
@@ -73,7 +71,7 @@ Row Measures(const Profile::Step& step, double total) {
           step.node()};
 }
 
-void Print(const Profile& profile) {
+void Print(const Profile& profile, int runs) {
   double total = 0;
   std::map<std::string, Profile::Step> by_kernel;
   for (const Profile::Step& step : profile.steps()) {
@@ -85,7 +83,7 @@ void Print(const Profile& profile) {
     sum.set_bytes(sum.bytes() + step.bytes());
   }
   absl::PrintF("%d steps take %.3f ms; each time is the median of %d runs\n", profile.steps_size(),
-               total * 1e3, kRuns);
+               total * 1e3, runs);
   PrintSection("Inputs", SortedRows(profile.inputs()));
   std::vector<Row> rows;
   for (const Profile::Step& step : profile.steps()) rows.push_back(Measures(step, total));
@@ -120,7 +118,7 @@ absl::Status WriteTrace(const Profile& profile, std::FILE* file) {
 }  // namespace
 
 absl::Status ProfileModel(const client::Client& client, const CommandLine& line) {
-  ASSIGN_OR_RETURN(const Profile profile, Fetch(client, line, kRuns));
+  ASSIGN_OR_RETURN(const Profile profile, Fetch(client, line, line.runs));
   OutputFiles files;
   for (const std::string& path : line.outputs) {
     RETURN_IF_ERROR(
@@ -128,7 +126,7 @@ absl::Status ProfileModel(const client::Client& client, const CommandLine& line)
   }
   RETURN_IF_ERROR(AsUsageError(files.Commit()));
   if (line.format == Format::kJson) return PrintJson(profile);
-  Print(profile);
+  Print(profile, line.runs);
   return absl::OkStatus();
 }
 

@@ -15,7 +15,11 @@ from tests.bench.service import batching, engine, shared_memory
 from tests.bench.service import compare as service
 
 # Each yields rows: {"name", "ours", "peers": {name: figure}}, in seconds unless "unit" is "bytes".
+# The rows of a "group" are averaged.
 PARTS = {
+    "onnx1": ("Whole models on one thread", partial(onnx_models.measure, threads=1)),
+    "onnx2": ("Whole models on two threads", partial(onnx_models.measure, threads=2)),
+    "onnx-start": ("Starting, and new sizes", onnx_models.measure_start),
     "kernels1": ("Kernels on one thread", partial(kernels.measure, threads=1)),
     "kernels2": ("Kernels on two threads", partial(kernels.measure, threads=2)),
     "avx2": ("Kernels on one thread, held to AVX2", partial(kernels.measure, threads=1, avx2=True)),
@@ -28,12 +32,10 @@ PARTS = {
     "shared-memory": ("Shared memory", shared_memory.measure),
     "python": ("From Python", python_client.measure),
     "mobilenet": ("A stored model, network included", models.measure),
-    "onnx": ("Published ONNX models, network included", onnx_models.measure),
     "tfjs-models": ("TensorFlow.js programs", tfjs.measure_models),
     "tfjs-kernels": ("Every kernel", lambda options: tfjs.measure_kernels(options, "cpu")),
     "scaling": ("Ten times the work", lambda o: tfjs.measure_kernels(o, "a tenth", "--scaling")),
 }
-AVERAGED = ("kernels1", "kernels2", "avx2", "onnx", "tfjs-kernels")
 
 
 def ratio(row):
@@ -60,6 +62,7 @@ def print_table(title, rows):
         peers = sorted(row["peers"].items(), key=lambda peer: peer[1])
         others = ", ".join(f"{name} {figure(value, unit)}" for name, value in peers)
         versus = fraction(ratio(row)) if peers else ""
+        versus += f"; {row['note']}" if row.get("note") else ""
         print(f"| {row['name']} | {figure(row['ours'], unit)} | {others} | {versus} |", flush=True)
         printed.append(row)
     return printed
@@ -86,7 +89,12 @@ def main():
     for part in options.parts or PARTS:
         title, measure = PARTS[part]
         results[part] = rows = print_table(title, measure(options))
-        if part in AVERAGED:
+        for group in filter(None, dict.fromkeys(row.get("group") for row in rows)):
+            print_mean(
+                [ratio(row) for row in rows if row.get("group") == group],
+                f"the best peer ({group})",
+            )
+        if part == "tfjs-kernels":
             print_mean([ratio(row) for row in rows], "the best peer")
         if part == "tfjs-models":
             inferences = [row for row in rows if "wasm" in row["peers"]]

@@ -42,6 +42,6 @@ def echo():
 
 
 def memory_bytes(process, field):
-    """VmRSS or VmHWM."""
-    status = Path(f"/proc/{process.pid}/status").read_text()
+    """VmRSS or VmHWM, of this process if `process` is None."""
+    status = Path(f"/proc/{process.pid if process else 'self'}/status").read_text()
     return int(re.search(rf"{field}:\s*(\d+) kB", status)[1]) * 1024

@@ -1,4 +1,4 @@
-"""Prints what KServe's clients get from the model "m": kserve_caller.py GRPC_ADDRESS HTTP_ADDRESS."""
+"""Usage: kserve_caller.py GRPC_ADDRESS HTTP_ADDRESS. Prints what KServe's clients get."""
 
 import asyncio
 import sys

@@ -12,7 +12,7 @@ from tests.inference.support import Door
 from tests.onnx_models.support import floats, oracle, parse
 
 CALLERS = 12
-PATIENT = "max_batch_size: 64 dynamic_batching { max_queue_delay_microseconds: %d preferred_batch_size: %d }"
+PATIENT = "dynamic_batching { max_queue_delay_microseconds: %d preferred_batch_size: %d }"
 
 
 def mixing(dtype="f4"):

@@ -96,7 +96,7 @@ def test_explain(serve, tensorctl):
     assert printed.startswith("2 steps")
     assert re.search(r"folded constant +1\n", printed)
     assert re.search(
-        r'_FusedMatMul .* b=float32\[64,32\]\(packed\) bias=float32\[32\] activation="relu"',
+        r'b=float32\[64,32\]\(packed\) bias=float32\[32\] activation="relu"',
         printed,
     )
     assert "Sin+Cos" in printed

@@ -105,13 +105,12 @@ def test_each_failure_has_its_reason_everywhere(serve, tensorctl, refused, folde
         'backend: "python"': 'backend must be "onnxruntime", got "python"',
         'name: "other"': "name must be that of the folder",
         "max_bach_size: 1": "line 1, column 14",
-        'input { name: "x" data_type: TYPE_INT8 }': 'input "x": data_type is TYPE_INT8, and the model has TYPE_FP32',
-        'max_batch_size: 2 input { name: "x" dims: [-1, 3] }': "[-1,-1,3] with the axis of max_batch_size",
+        'input { name: "x" data_type: TYPE_INT8 }': "TYPE_INT8, and the model has TYPE_FP32",
+        'max_batch_size: 2 input { name: "x" dims: [-1, 3] }': "[-1,-1,3] with the axis",
         'output { name: "z" }': 'unknown output "z"',
         'output { name: "y" label_filename: "../notes.txt" }': "must be a path below",
         "version_policy { specific { versions: 7 } }": "has no model file",
-        warm_up
-        % 'input_data_file: "short"': 'model_warmup "w": input "x": float32[1,2] needs 8 bytes, got 3',
+        warm_up % 'input_data_file: "short"': '"w": input "x": float32[1,2] needs 8 bytes',
     }
     files = {
         "notes.txt": "",

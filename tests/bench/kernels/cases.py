@@ -20,6 +20,7 @@ class Case:
     inputs: dict  # Name to a function from a random generator to an array.
     numpy: Callable | None = None
     torch: Callable | None = None
+    packed: Callable | None = None  # From PyTorch and the inputs to work on packed weights.
     onnx: list | None = None  # (operator, [value], attrs), where a value may be a constant array.
     weights: tuple = ()  # Inputs that stay the same from call to call.
     # How PyTorch and ONNX Runtime want an input's axes, and the output's. Set for NHWC kernels.
@@ -162,6 +163,11 @@ def gather(shape, count):
     )
 
 
+def packed_matmul(torch, a, b):
+    weights = torch.ops.mkldnn._reorder_linear_weight(b.T.contiguous(), len(a))
+    return lambda: torch.ops.mkldnn._linear_pointwise(a, weights, None, "none", [], "")
+
+
 def matmul(a, b, weights=()):
     return single(
         f"BatchMatMul {'x'.join(map(str, a))} by {'x'.join(map(str, b))}",
@@ -172,6 +178,7 @@ def matmul(a, b, weights=()):
         "MatMul",
         numpy=calls("matmul"),
         torch=calls("matmul"),
+        packed=packed_matmul if weights else None,
         weights=weights,
     )
 
@@ -184,6 +191,14 @@ def convolution(size, channels, outputs, window, stride=1):
     groups = 1 if outputs else channels
     pad = window // 2
     kernel = "Conv2D" if outputs else "DepthwiseConv2dNative"
+
+    def packed(torch, x, w):
+        settings = [pad] * 2, [stride] * 2, [1, 1], groups
+        w = torch.ops.mkldnn._reorder_convolution_weight(w, *settings, x.shape)
+        return lambda: torch.ops.mkldnn._convolution_pointwise(
+            x, w, None, *settings, "none", [], ""
+        )
+
     return single(
         f"{kernel} {window}x{window}/{stride} on {size}x{size}x{channels}"
         + (f" to {outputs}" if outputs else ""),
@@ -196,6 +211,7 @@ def convolution(size, channels, outputs, window, stride=1):
         {"strides": stride, "pad": [[0, 0], [pad, pad], [pad, pad], [0, 0]]},
         ("Conv", [], {"strides": [stride] * 2, "pads": [pad] * 4, "group": groups}),
         torch=lambda torch, x, w, out: torch.conv2d(x, w, None, stride, pad, 1, groups),
+        packed=packed,
         weights=("filter",),
         peer_axes={"x": NCHW, "filter": (3, 2, 0, 1) if outputs else (2, 3, 0, 1), "out": NCHW},
     )
@@ -276,7 +292,7 @@ def chain(size, count):
         ("LessOrEqual", ["n2", "y"], {}),
     ]
     inputs = {"x": real(count), "y": real(count), "c": lambda _: np.array(0.5, "f4")}
-    return Case(f"Chain of 4 on {size}", "graph", nodes, inputs, by_numpy, by_torch, onnx)
+    return Case(f"Chain of 4 on {size}", "graph", nodes, inputs, by_numpy, by_torch, onnx=onnx)
 
 
 def segment_sum(torch, data, indices, segments, out):

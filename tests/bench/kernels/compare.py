@@ -2,10 +2,7 @@
 
 import contextlib
 import json
-import os
-import signal
 import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -14,8 +11,9 @@ import numpy as np
 
 from tests.bench.kernels.cases import CASES
 from tests.bench.programs import TOOL_DIR
+from tests.bench.turns import Runner
 
-PEERS = {"numpy": "NumPy", "torch": "PyTorch", "onnx": "ONNX Runtime"}
+PEERS = {"numpy": "NumPy", "torch": "PyTorch", "packed": "PyTorch, packed", "onnx": "ONNX Runtime"}
 DTYPES = {
     "float32": "DT_FLOAT",
     "int32": "DT_INT32",
@@ -33,39 +31,12 @@ AVX2_ONLY = {
 }
 
 
-class Runner:
-    """A process on the first `threads` cores. It is stopped between its turns, because idle threads
-    of most libraries spin for a while and would take the cores from the next one."""
-
-    def __init__(self, name, threads, avx2):
-        if name == "tensord":
-            command = [TOOL_DIR / "kernel_runner", str(threads), *(["avx2"] if avx2 else [])]
-        else:
-            command = [sys.executable, "-m", "tests.bench.kernels.peer_runner", name, str(threads)]
-        cores = ",".join(map(str, sorted(os.sched_getaffinity(0))[:threads]))
-        environment = {
-            k: v for k, v in os.environ.items() if not k.startswith(("OPENBLAS_", "OMP_", "MKL_"))
-        }
-        self._process = subprocess.Popen(
-            ["taskset", "-c", cores, *command],
-            env=environment | (AVX2_ONLY if avx2 else {}),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            text=True,
-        )
-
-    def ask(self, *commands):
-        """The answer to the last command."""
-        self._process.send_signal(signal.SIGCONT)
-        for command in commands:
-            print(command, file=self._process.stdin, flush=True)
-            answer = self._process.stdout.readline().strip()
-        self._process.send_signal(signal.SIGSTOP)
-        return answer
-
-    def close(self):
-        self._process.kill()
-        self._process.wait()
+def start(name, threads, avx2):
+    if name == "tensord":
+        command = [TOOL_DIR / "kernel_runner", threads, *(["avx2"] if avx2 else [])]
+    else:
+        command = [sys.executable, "-m", "tests.bench.kernels.peer_runner", name, threads]
+    return contextlib.closing(Runner(command, threads, AVX2_ONLY if avx2 else {}))
 
 
 def write_case(case, folder):
@@ -122,10 +93,7 @@ def measure(options, threads, avx2=False):
     """Yields a row for each case."""
     names = ["tensord", *(peer for peer in PEERS if not (avx2 and peer == "onnx"))]
     with contextlib.ExitStack() as stack:
-        runners = {
-            name: stack.enter_context(contextlib.closing(Runner(name, threads, avx2)))
-            for name in names
-        }
+        runners = {name: stack.enter_context(start(name, threads, avx2)) for name in names}
         for case in CASES:
             if not options.only.search(case.name):
                 continue
@@ -135,6 +103,7 @@ def measure(options, threads, avx2=False):
             ours = seconds.pop("tensord")
             yield {
                 "name": case.name,
+                "group": "products" if case.packed or case.family == "linalg" else "other kernels",
                 "ours": ours,
                 "peers": {PEERS[name]: time for name, time in seconds.items()},
             }
@@ -146,9 +115,7 @@ def measure_workers(options):
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         write_case(case, folder)
-        runners = [
-            stack.enter_context(contextlib.closing(Runner("tensord", n, False))) for n in (2, 1)
-        ]
+        runners = [stack.enter_context(start("tensord", n, False)) for n in (2, 1)]
         for runner in runners:
             runner.ask(f"load {folder}")
         rounds = [

@@ -1,7 +1,9 @@
-"""`peer_runner.py numpy|torch|onnx THREADS` answers the commands of kernel_runner.cc for a peer."""
+"""`peer_runner.py numpy|torch|packed|onnx THREADS` answers the commands of kernel_runner.cc for a peer."""
 
 import sys
+import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,7 +22,7 @@ def numpy_work(case, inputs, _threads):
     return library_work(np, case.numpy, list(inputs.values()))
 
 
-def torch_work(case, inputs, threads):
+def torch_work(case, inputs, threads, packed=False):
     import torch
 
     torch.set_num_threads(threads)
@@ -28,7 +30,10 @@ def torch_work(case, inputs, threads):
     arrays = [torch.from_numpy(array) for array in inputs.values()]
     if case.peer_axes:
         arrays = [array.contiguous(memory_format=torch.channels_last) for array in arrays]
-    return library_work(torch, case.torch, arrays)
+    if not packed:
+        return library_work(torch, case.torch, arrays)
+    work = case.packed(torch, *arrays)
+    return np.asarray(work()), work
 
 
 def onnx_model(case, inputs):
@@ -54,19 +59,46 @@ def onnx_model(case, inputs):
     return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 18)], ir_version=9)
 
 
+def without_reorders(model, fed, start):
+    """Inside a network, ONNX Runtime's images stay in its blocked layout from layer to layer."""
+    import onnx
+
+    graph = model.graph
+    for node in [node for node in graph.node if node.op_type == "ReorderOutput"]:
+        graph.output[0].CopyFrom(onnx.ValueInfoProto(name=node.input[0]))
+        graph.node.remove(node)
+    for node in [node for node in graph.node if node.op_type == "ReorderInput"]:
+        graph.output.append(onnx.ValueInfoProto(name=node.output[0]))
+        blocked = start(model).run(node.output, fed)[0]
+        graph.output.pop()
+        graph.node.remove(node)
+        graph.input[0].CopyFrom(
+            onnx.helper.make_tensor_value_info(node.output[0], 1, blocked.shape)
+        )
+        fed = {node.output[0]: blocked}
+    return start(model), fed
+
+
 def onnx_work(case, inputs, threads):
+    import onnx
     import onnxruntime
 
+    def start(model, optimized=""):
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = threads
+        options.log_severity_level = 3
+        options.optimized_model_filepath = optimized
+        return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
     inputs = {name: array.copy(order="C") for name, array in inputs.items()}
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = threads
-    session = onnxruntime.InferenceSession(onnx_model(case, inputs).SerializeToString(), options)
     fed = {name: array for name, array in inputs.items() if name not in case.weights}
-    (result,) = session.run(None, fed)
+    with tempfile.NamedTemporaryFile(suffix=".onnx") as file:
+        (result,) = start(onnx_model(case, inputs), file.name).run(None, fed)
+        session, fed = without_reorders(onnx.load(file.name), fed, start)
     binding = session.io_binding()
     for name, array in fed.items():
         binding.bind_cpu_input(name, array)
-    output = onnxruntime.OrtValue.ortvalue_from_numpy(result.copy())
+    output = onnxruntime.OrtValue.ortvalue_from_numpy(session.run(None, fed)[0])
     binding.bind_ortvalue_output(session.get_outputs()[0].name, output)
     return result, lambda keep=(fed, output): session.run_with_iobinding(binding)
 
@@ -77,7 +109,12 @@ def load(peer, threads, folder):
     inputs = {
         name: x.transpose(case.peer_axes.get(name, range(x.ndim))) for name, x in inputs.items()
     }
-    prepare = {"numpy": numpy_work, "torch": torch_work, "onnx": onnx_work}[peer]
+    prepare = {
+        "numpy": numpy_work,
+        "torch": torch_work,
+        "packed": partial(torch_work, packed=True),
+        "onnx": onnx_work,
+    }[peer]
     result, work = prepare(case, inputs, threads)
     if "out" in case.peer_axes:
         result = result.transpose(np.argsort(case.peer_axes["out"]))

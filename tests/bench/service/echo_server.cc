@@ -1,5 +1,5 @@
 // The floor for any gRPC service: returns each message of any method as it came, unparsed. It uses
-// the callback API and gRPC's default settings, and prints its port.
+// the callback API, with tensord's allocator settings and frames, and prints its port.
 
 #include <iostream>
 #include <memory>
@@ -9,6 +9,8 @@
 #include "grpcpp/server.h"
 #include "grpcpp/server_builder.h"
 #include "proto/methods.h"
+#include "server/host/memory_guard.h"
+#include "server/host/resources.h"
 
 namespace tensord {
 namespace {
@@ -45,11 +47,14 @@ class EchoService final : public grpc::CallbackGenericService {
 }  // namespace tensord
 
 int main() {
+  tensord::MemoryGuard::TuneAllocators(tensord::DefaultMemoryLimit(), tensord::DefaultWorkers());
   tensord::EchoService service;
   int port = 0;
   grpc::ServerBuilder builder;
   builder.AddListeningPort("127.0.0.1:0", grpc::InsecureServerCredentials(), &port);
   builder.SetMaxReceiveMessageSize(-1);
+  builder.AddChannelArgument(GRPC_ARG_HTTP2_MAX_FRAME_SIZE, 4 << 20);
+  builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
   builder.RegisterCallbackGenericService(&service);
   const std::unique_ptr<grpc::Server> server = builder.BuildAndStart();
   std::cout << port << '\n' << std::flush;
