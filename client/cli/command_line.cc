@@ -139,6 +139,8 @@ constexpr auto kOptions = std::to_array<Option>({
     {"concurrency", "N", "For bench: calls at a time (1)",
      [](CommandLine& line, const char* value) { return SetCount(line.concurrency, value, 1024); },
      'c'},
+    {"runs", "N", "For profile: how often to run the model (11)",
+     [](CommandLine& line, const char* value) { return SetCount(line.runs, value, 1000); }},
     {"duration", "TIME", "For bench: how long to go on, unless Ctrl-C comes first (5s)",
      [](CommandLine& line, const char* value) { return SetDuration(line.duration, value); }, 'd'},
     {"help", nullptr, "Show this text",

@@ -3,3 +3,7 @@ tensord_family(linalg
           batch_matmul.cc block_product.cc einsum.cc einsum_equation.cc epilogue.cc family.cc
           epilogue_plan.cc matmul.cc packed_matrix.cc rearrange.cc shared_pass.cc tile_product.cc
   LIBRARIES tensord_elementwise tensord_layout)
+
+# On x86, GCC leaves independent chains of operations one after the other unless it is asked.
+set_source_files_properties(attention_loops.cc epilogue.cc PROPERTIES
+  COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")

@@ -50,6 +50,9 @@ constexpr int MaxVectors(int rows) {
   return kHas32Registers || rows <= 2 ? 4 : 2;
 }
 
+// How far down a panel is fetched before it is needed: enough to hide the latency of memory.
+constexpr int kStepsAhead = 32;
+
 // kRows rows from `row` on, by kVectors vectors from `column` on, of which the last may be partial.
 // `rows` of the kRows are stored.
 template <int kRows, int kVectors, class T>
@@ -71,7 +74,9 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
       hn::Vec<Tag<T>> right[kVectors];
 #pragma GCC unroll 4
       for (int v = 0; v < kVectors; ++v) {
-        right[v] = hn::LoadU(d, b + v * kLanes<T> / kPanel * panel_stride + v * kLanes<T> % kPanel);
+        const auto* const line = b + v * kLanes<T> / kPanel * panel_stride;
+        right[v] = hn::LoadU(d, line + v * kLanes<T> % kPanel);
+        if (v * kLanes<T> % kPanel == 0) __builtin_prefetch(line + kStepsAhead * kPanel);
       }
 #pragma GCC unroll 6
       for (int r = 0; r < kRows; ++r) {

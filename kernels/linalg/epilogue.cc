@@ -55,19 +55,32 @@ struct Row {
   float* y;
 };
 
-// Finishes [column, end) with vectors of kLanes, and what is left with narrower ones.
-template <Activation kActivation, int kLanes>
+// Finishes [column, end) with kCount vectors of kLanes at a time, whose long chains of operations
+// then overlap, and what is left with fewer and narrower ones.
+template <Activation kActivation, int kLanes, int kCount>
 HWY_INLINE void FinishRow(const Row& row, int64_t column, int64_t end) {
   const hn::CappedTag<float, kLanes> d;
-  for (; column + kLanes <= end; column += kLanes) {
-    auto x = hn::LoadU(d, row.source + column);
-    if (row.bias != nullptr) x = hn::Add(x, hn::LoadU(d, row.bias + column));
-    if (row.residual != nullptr) x = hn::Add(x, hn::LoadU(d, row.residual + column));
-    const float* slope = kActivation == Activation::kSloped ? row.slope + column : nullptr;
-    hn::StoreU(Activate<kActivation>(d, x, slope), d, row.y + column);
+  for (; column + kCount * kLanes <= end; column += kCount * kLanes) {
+    hn::Vec<decltype(d)> x[kCount];
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i) x[i] = hn::LoadU(d, row.source + column + i * kLanes);
+    const auto add = [&](const float* operand) HWY_ATTR {
+#pragma GCC unroll 4
+      for (int i = 0; i < kCount; ++i) x[i] = hn::Add(x[i], hn::LoadU(d, operand + column + i * kLanes));
+    };
+    if (row.bias != nullptr) add(row.bias);
+    if (row.residual != nullptr) add(row.residual);
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i) {
+      const float* slope = kActivation == Activation::kSloped ? row.slope + column + i * kLanes : nullptr;
+      x[i] = Activate<kActivation>(d, x[i], slope);
+    }
+#pragma GCC unroll 4
+    for (int i = 0; i < kCount; ++i) hn::StoreU(x[i], d, row.y + column + i * kLanes);
   }
-  if constexpr (kLanes > 1) {
-    if (column < end) FinishRow<kActivation, (kLanes > 4 ? kLanes / 2 : 1)>(row, column, end);
+  if constexpr (kCount * kLanes > 1) {
+    constexpr int kFewerLanes = kCount > 1 ? kLanes : kLanes > 4 ? kLanes / 2 : 1;
+    if (column < end) FinishRow<kActivation, kFewerLanes, 1>(row, column, end);
   }
 }
 
@@ -80,7 +93,7 @@ void FinishRows(const Epilogue epilogue, const float* source, int64_t source_str
       return operand.data == nullptr ? nullptr
                                      : operand.data + row * operand.stride + tile.first_column;
     };
-    FinishRow<kActivation, hn::MaxLanes(hn::ScalableTag<float>())>(
+    FinishRow<kActivation, hn::MaxLanes(hn::ScalableTag<float>()), 4>(
         {source + i * source_stride, at(epilogue.bias), at(epilogue.residual), at(epilogue.slope),
          y + row * y_stride + tile.first_column},
         0, tile.columns);

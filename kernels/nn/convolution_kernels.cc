@@ -11,6 +11,7 @@
 #include "kernels/nn/convolution.h"
 #include "kernels/nn/kernels.h"
 #include "kernels/nn/window_attrs.h"
+#include "kernels/nn/winograd.h"
 
 namespace tensord::nn {
 namespace {
@@ -73,10 +74,20 @@ absl::StatusOr<Plan> PlanForward(const Variant& variant, const Convolution& conv
   }
   Plan plan = PlanPass(variant, conv, Pass::kForward, shape);
   plan.scratch_bytes = SaturatingAdd(plan.scratch_bytes, finish.scratch_bytes());
-  plan.run = [conv, finish, method = variant.method](RunContext& context) -> absl::Status {
+  const bool has_points = conv.filter_is_packed && call.optional_input(kWinogradFilterPosition) != nullptr;
+  const std::optional<Estimate> by_points = has_points ? EstimateWinograd(conv) : std::nullopt;
+  if (by_points) {
+    plan.cost = by_points->cost;
+    plan.scratch_bytes_per_worker = std::max(plan.scratch_bytes_per_worker, by_points->scratch_bytes_per_worker);
+  }
+  plan.run = [conv, finish, by_points, method = variant.method](RunContext& context) -> absl::Status {
     ASSIGN_OR_RETURN(const linalg::EpiloguePlan::Bound bound, finish.Bind(context));
     ASSIGN_OR_RETURN(const Tensor x, ChannelsLast(context, conv.window, context.input(0)));
-    return WriteChannelsLast(context, conv.window, context.output(), [&](Tensor& y) {
+    return WriteChannelsLast(context, conv.window, context.output(), [&](Tensor& y) -> absl::Status {
+      if (by_points) {
+        ASSIGN_OR_RETURN(const bool done, ConvolveWinograd(context, conv, x, context.input(kWinogradFilterPosition), bound.epilogue, y));
+        if (done) return absl::OkStatus();
+      }
       return method->forward(context, conv, x, context.input(1), bound.epilogue, y);
     });
   };

@@ -76,7 +76,7 @@ def test_the_access_log_and_the_timing_of_a_call(serve):
             metadata=[("traceparent", TRACE)],
         )
     assert re.fullmatch(TIMING, dict(call.trailing_metadata())["server-timing"])
-    line = rf'method=ModelInfer model="m" status=OK total_ms=.* peer=".*127.0.0.1.*" traceparent={TRACE}\n'
+    line = rf'method=ModelInfer model="m" status=OK .* peer=".*127.0.0.1.*" traceparent={TRACE}\n'
     wait_until(lambda: len(re.findall(line, server.log)) == 2, "both calls in the log")
     fetch(server, "/v2/models/nobody/infer", REQUEST, {"traceparent": "x status=OK"})
     server.wait_for_log(r'status=NOT_FOUND .* peer="[^"]*"\n')

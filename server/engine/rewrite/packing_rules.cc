@@ -1,9 +1,11 @@
 // Constant weights are laid out once, in the order in which their product reads them.
 
+#include <algorithm>
 #include <map>
 #include <mutex>
 
 #include "kernels/linalg/weights.h"
+#include "kernels/nn/winograd.h"
 #include "server/engine/ir/weight_pool.h"
 #include "server/engine/rewrite/rule.h"
 
@@ -14,8 +16,12 @@ const Kernel& PackedVariantOf(const Kernel& product) {
   static std::mutex mutex;
   static auto* const variants = new std::map<const Kernel*, Kernel>();
   const std::lock_guard lock(mutex);
-  if (!variants->contains(&product)) variants->emplace(&product, linalg::TakingPacked(product));
-  return variants->at(&product);
+  const auto [variant, is_new] = variants->try_emplace(&product);
+  if (is_new) variant->second = linalg::TakingPacked(product);
+  if (is_new && product.name == "Convolution") {
+    variant->second.inputs.push_back({.name = nn::kWinogradFilter, .arity = Arity::kOptional});
+  }
+  return variant->second;
 }
 
 int64_t GroupsOf(const Attrs& attrs) { return attrs.Declares("groups") ? attrs.Int("groups") : 1; }
@@ -23,20 +29,29 @@ bool IsTransposed(const Attrs& attrs) {
   return attrs.Declares("transposeB") && attrs.Bool("transposeB");
 }
 
-Value Pack(const Match& m) {
+// However much larger the result is than the weights.
+Value Folded(const Match& m, const Kernel& kernel, Args args) {
   Builder& builder = m.builder();
+  const Value result = builder.CallAll(kernel, {m["w"]}, std::move(args), 1)[0];
+  if (result.producer() == nullptr) return result;
+  const absl::StatusOr<Tensors> results = builder.Evaluate(*result.producer());
+  return results.ok() ? builder.Constant(builder.options().weights->Share((*results)[0])) : builder.Fail(results.status());
+}
+
+bool SuitsWinograd(const Match& m) {
   const Attrs& attrs = m.root.attrs();
-  Value packed =
-      builder.CallAll(linalg::PackKernel(), {m["w"]},
-                      {{"count", GroupsOf(attrs)}, {"transposed", IsTransposed(attrs)}}, 1)[0];
-  if (packed.producer() != nullptr) {
-    const absl::StatusOr<Tensors> results = builder.Evaluate(*packed.producer());
-    if (!results.ok()) return builder.Fail(results.status());
-    packed = builder.Constant(builder.options().weights->Share((*results)[0]));
-  }
+  return attrs.Declares("groups") && GroupsOf(attrs) == 1 && IsFiniteConstant(m["w"]) && attrs.Has("strides") &&
+         std::ranges::all_of(attrs.Ints("strides"), [](int64_t stride) { return stride == 1; }) &&
+         nn::SuitsWinograd(m["w"].constant()->shape());
+}
+
+Value Pack(const Match& m) {
+  const Attrs& attrs = m.root.attrs();
   const Kernel& product = m.root.producer()->call->kernel();
-  return builder.CallLike(m.root, PackedVariantOf(product),
-                          {{product.inputs[1].name, packed}, {"packedFrom", m["w"].dims()}});
+  Args changes = {{product.inputs[1].name, Folded(m, linalg::PackKernel(), {{"count", GroupsOf(attrs)}, {"transposed", IsTransposed(attrs)}})},
+                  {linalg::kPackedFrom, m["w"].dims()}};
+  if (SuitsWinograd(m)) changes.emplace_back(nn::kWinogradFilter, Folded(m, nn::WinogradFilterKernel(), {}));
+  return m.builder().CallLike(m.root, PackedVariantOf(product), changes);
 }
 
 }  // namespace

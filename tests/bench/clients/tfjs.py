@@ -16,7 +16,8 @@ def _rows(program, options, *flags):
 
 
 def measure_models(options):
-    for row in _rows("models", options, f"--rounds={options.rounds}"):
+    """With one worker, since the WebAssembly backend has one thread under Node."""
+    for row in _rows("models", options, f"--rounds={options.rounds}", "--workers=1"):
         seconds = {backend: ms / 1e3 for backend, ms in row["ms"].items()}
         yield {"name": row["name"], "ours": seconds.pop("tensord"), "peers": seconds}
 

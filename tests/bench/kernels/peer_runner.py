@@ -1,4 +1,4 @@
-"""`peer_runner.py numpy|torch|packed|onnx THREADS` answers the commands of kernel_runner.cc for a peer."""
+"""`peer_runner.py numpy|torch|packed|onnx THREADS` is kernel_runner.cc for a peer."""
 
 import sys
 import tempfile
