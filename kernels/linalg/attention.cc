@@ -22,8 +22,8 @@ namespace {
 enum Position : uint8_t { kQuery, kKey, kValue, kMask, kPastKey, kPastValue };
 constexpr int kResult = 3;  // In `layouts`.
 
-constexpr int64_t kMaxQueries = 132;
-constexpr int64_t kMaxKeys = 512;
+constexpr int64_t kMaxQueries = 264;
+constexpr int64_t kMaxKeys = 256;
 constexpr float kMasked = -std::numeric_limits<float>::infinity();
 
 // A tensor of rank 4 with a row for each batch, head and position.
@@ -122,8 +122,7 @@ class QueryBlock {
     for (int64_t column = 0; column < product.columns; column += multiplier.max_columns()) {
       const Tile tile = {0, rows_, column,
                          std::min(multiplier.max_columns(), product.columns - column)};
-      RETURN_IF_ERROR(
-          multiplier.Run(context_.environment(), product, tile, tile_scratch_, [](const Tile&) {}));
+      RETURN_IF_ERROR(multiplier.Run(context_.environment(), product, tile, tile_scratch_));
     }
     return context_.Checkpoint();
   }

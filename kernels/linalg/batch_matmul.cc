@@ -79,7 +79,8 @@ absl::StatusOr<Plan> PlanMatMul(const CallSpec& call, bool fused) {
               .operations = product.operations()};
 }
 
-absl::Status MultiplyIntegers(RunContext& context, const BatchedProduct& p) {
+absl::Status MultiplyIntegers(RunContext& context, const BatchedProduct& p,
+                              const IntegerProduct& product) {
   const Tensor& b = context.input(1);
   // With one b for all, the rows of a follow one another.
   const bool is_one = b.num_elements() == p.depth * p.columns || p.b_is_packed;
@@ -88,25 +89,26 @@ absl::Status MultiplyIntegers(RunContext& context, const BatchedProduct& p) {
   for (int64_t index = 0; index < count; ++index) {
     const Origin origin = p.OriginOf(index);
     const Tensor one = p.b_is_packed ? b : b.As({b.dtype(), {p.depth, p.columns}}, origin.b);
-    ASSIGN_OR_RETURN(const IntegerProduct product,
-                     IntegerProduct::Make(context, one, p.b_is_packed, p.depth, p.columns, 1));
-    const auto read = [&](int64_t first, int64_t end, int64_t, int16_t* target, int64_t stride) {
+    const auto read = [&](int64_t first, int64_t end, int64_t, uint8_t, uint8_t* target,
+                          int64_t stride) {
       for (int64_t row = first; row < end; ++row, target += stride) {
-        product.Center(origin.a + row * p.depth, p.depth, row % p.rows, target);
+        std::copy_n(context.input(0).data<uint8_t>() + origin.a + row * p.depth, p.depth, target);
       }
     };
-    RETURN_IF_ERROR(product.Run(context, rows, read,
-                                context.output().mutable_data<int32_t>() + origin.row * p.columns));
+    RETURN_IF_ERROR(product.Run(context, {one, origin.row, rows, read}));
   }
   return absl::OkStatus();
 }
 
 absl::StatusOr<Plan> PlanMatMulInteger(const CallSpec& call) {
-  ASSIGN_OR_RETURN(const BatchedProduct product, PlanProduct(call, false, false));
-  ASSIGN_OR_RETURN(const TensorSpec y, ResultOf(product, DType::kInt32));
-  ASSIGN_OR_RETURN(Plan plan, IntegerProduct::PlanFor(call, y, product.rows, product.depth));
-  plan.run = [product](RunContext& context) { return MultiplyIntegers(context, product); };
-  plan.operations = product.operations();
+  ASSIGN_OR_RETURN(const BatchedProduct batched, PlanProduct(call, false, false));
+  ASSIGN_OR_RETURN(const TensorSpec y, ResultOf(batched, DType::kInt32));
+  ASSIGN_OR_RETURN(const auto product,
+                   IntegerProduct::Make(call, y.shape, batched.depth, 1, batched.rows));
+  Plan plan = product.plan();
+  plan.run = [batched, product](RunContext& context) {
+    return MultiplyIntegers(context, batched, product);
+  };
   return plan;
 }
 
@@ -159,16 +161,22 @@ Kernel FusedMatMul() {
 }
 
 Kernel MatMulInteger() {
-  return {.name = "MatMulInteger",
-          .doc =
-              "BatchMatMul of a - aZeroPoint and b - bZeroPoint, exact in int32. A zero point has "
-              "its operand's dtype, and one value, or one for each row of a or column of b.",
-          .inputs = IntegerProduct::Inputs("a", "b", "aZeroPoint", "bZeroPoint"),
-          .example = "a=uint8:[[1,2],[3,4]] b=int8:[[5,-6],[7,8]] aZeroPoint=uint8:2",
-          .plan = PlanMatMulInteger,
-          .shapes = [](const SymbolicCall& call) {
-            return InferProduct(call, DType::kInt32, false, false);
-          }};
+  return IntegerProduct::Declare(
+      {.name = "MatMulInteger",
+       .doc = "BatchMatMul of a - aZeroPoint and b - bZeroPoint, exact in int32. A zero point has "
+              "its operand's dtype, and one value, or one for each row of a or column of b. Times "
+              "a scale, for all columns or for each, "
+              "the result is float32, and takes a bias, a residual and an activation as "
+              "_FusedMatMul does. With yScale it is then "
+              "Round(y / yScale) + yZeroPoint, cast to that zero point's dtype.",
+       .example = "a=uint8:[[1,2],[3,4]] b=int8:[[5,-6],[7,8]] aZeroPoint=uint8:2 scale=[0.5,2] "
+                  "bias=[1,2] yScale=2 yZeroPoint=uint8:9",
+       .plan = PlanMatMulInteger,
+       .shapes =
+           [](const SymbolicCall& call) {
+             return InferProduct(call, IntegerProduct::ResultType(call), false, false);
+           }},
+      {"a", "b", "aZeroPoint", "bZeroPoint"});
 }
 
 }  // namespace tensord::linalg

@@ -4,8 +4,12 @@
 #include <cstring>
 #include <type_traits>
 
+#include "kernels/linalg/tile_unit.h"
+
 // For each instruction set, from here on.
 #include "kernels/core/simd.h"
+//
+#include "kernels/elementwise/activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::linalg::HWY_NAMESPACE {
@@ -14,33 +18,139 @@ namespace {
 namespace hn = hwy::HWY_NAMESPACE;
 
 template <class T>
-using Lane = std::conditional_t<std::is_enum_v<T>, int32_t, T>;
+using Lane = SumOf<T>;
 template <class T>
 using Tag = hn::ScalableTag<Lane<T>>;
 template <class T>
 constexpr int kLanes = hn::MaxLanes(Tag<T>());
 
-// Lanes of Int16Pair may be read through this.
+// Lanes of narrow numbers may be read through this.
 template <class T>
 using AnyLane [[gnu::may_alias]] = Lane<T>;
 
+using Integers = hn::Vec<Tag<ByteQuad>>;
+using Floats = hn::Vec<Tag<float>>;
+
+HWY_INLINE Integers AddPairs(Integers a, Integers b, Integers sum) {
+  const Tag<Int16Pair> d;
+#if HWY_TARGET == HWY_SCALAR
+  const auto half = [](Integers v, int shift) {
+    return static_cast<int16_t>(hn::GetLane(v) >> shift);
+  };
+  return hn::Add(sum, hn::Set(d, half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16)));
+#else
+  const hn::Repartition<int16_t, decltype(d)> halves;
+  Integers odd = hn::Zero(d);
+  const Integers even =
+      hn::ReorderWidenMulAccumulate(d, hn::BitCast(halves, a), hn::BitCast(halves, b), odd, odd);
+  return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
+#endif
+}
+
+// Highway 1.0 has neither instruction. Where there are no Units for them, only tests ask for these
+// lanes, and get what the instruction means.
+#if HWY_TARGET == HWY_AVX3
+HWY_INLINE Integers AddQuads(Integers a, Integers b, Integers sum) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+}
+
+HWY_INLINE Floats AddBFloat16s(Floats a, Floats b, Floats sum) {
+  asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+  return sum;
+}
+#else
+HWY_NOINLINE Integers AddQuads(Integers a, Integers b, Integers sum) {
+  for (int shift = 0; shift < 32; shift += 8) {
+    const Integers left = hn::And(hn::ShiftRightSame(a, shift), hn::Set(Tag<ByteQuad>(), 0xFF));
+    sum = hn::Add(sum, hn::Mul(left, hn::ShiftRight<24>(hn::ShiftLeftSame(b, 24 - shift))));
+  }
+  return sum;
+}
+
+HWY_NOINLINE Floats AddBFloat16s(Floats a, Floats b, Floats sum) {
+  const Tag<float> d;
+  const hn::RebindToUnsigned<decltype(d)> bits;
+  for (const int shift : {0, 16}) {
+    const auto half = [&](Floats pairs) HWY_ATTR {
+      return hn::BitCast(d, hn::And(hn::ShiftLeftSame(hn::BitCast(bits, pairs), shift),
+                                    hn::Set(bits, 0xFFFF0000)));
+    };
+    sum = hn::MulAdd(half(a), half(b), sum);
+  }
+  return sum;
+}
+#endif
+
 template <class T, class V>
 HWY_INLINE V MultiplyAdd(V a, V b, V sum) {
-  if constexpr (std::is_floating_point_v<T>) {
+  if constexpr (std::is_same_v<T, Int16Pair>) {
+    return AddPairs(a, b, sum);
+  } else if constexpr (std::is_same_v<T, ByteQuad>) {
+    return AddQuads(a, b, sum);
+  } else if constexpr (std::is_same_v<T, BFloat16Pair>) {
+    return AddBFloat16s(a, b, sum);
+  } else if constexpr (std::is_floating_point_v<T>) {
     return hn::MulAdd(a, b, sum);
-  } else if constexpr (!std::is_enum_v<T>) {
-    return hn::Add(hn::Mul(a, b), sum);
   } else {
-#if HWY_TARGET == HWY_SCALAR
-    const auto half = [](V v, int shift) { return static_cast<int16_t>(hn::GetLane(v) >> shift); };
-    return hn::Add(sum, hn::Set(Tag<T>(), half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16)));
-#else
-    const hn::Repartition<int16_t, Tag<T>> halves;
-    V odd = hn::Zero(Tag<T>());
-    const V even = hn::ReorderWidenMulAccumulate(Tag<T>(), hn::BitCast(halves, a),
-                                                 hn::BitCast(halves, b), odd, odd);
-    return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
-#endif
+    return hn::Add(hn::Mul(a, b), sum);
+  }
+}
+
+template <class T>
+HWY_INLINE Lane<T>* RowOf(const Block<T>& block, int64_t row) {
+  return block.y + (block.y_starts != nullptr ? block.y_starts[row] : row * block.y_stride);
+}
+
+// Finishes and stores the whole vectors of kRows rows from `row` and `column` on.
+template <int kRows, int kVectors, class D, class T>
+HWY_INLINE void Store(D d, const Block<T>& block, hn::Vec<D> (&sums)[kRows][kVectors],
+                      Lane<T>* const (&targets)[kRows], int64_t row, int64_t column) {
+  constexpr int kStep = hn::MaxLanes(D());
+  const auto update = [&](const auto& change) HWY_ATTR {
+#pragma GCC unroll 32
+    for (int i = 0; i < kRows * kVectors; ++i)
+      change(sums[i / kVectors][i % kVectors], i / kVectors, column + i % kVectors * kStep);
+  };
+  if (block.accumulate)
+    update([&](auto& sum, int r, int64_t at)
+               HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, targets[r] + at)); });
+  if constexpr (std::is_same_v<Lane<T>, float>) {
+    namespace ops = elementwise::HWY_NAMESPACE;
+    for (const Epilogue::Operand* operand : {&block.epilogue.bias, &block.epilogue.residual}) {
+      if (operand->data == nullptr) continue;
+      const int64_t stride = operand->stride;
+      const float* const first = operand->data + row * stride;
+      update([&](auto& sum, int r, int64_t at)
+                 HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, first + r * stride + at)); });
+    }
+    if (block.epilogue.activation == Activation::kRelu) {
+      update([&](auto& sum, int, int64_t) HWY_ATTR { sum = ops::Relu::Vector(d, sum); });
+    } else if (block.epilogue.activation == Activation::kRelu6) {
+      update([&](auto& sum, int, int64_t) HWY_ATTR { sum = ops::Relu6::Vector(d, sum); });
+    }
+  }
+  update([&](auto& sum, int r, int64_t at) HWY_ATTR { hn::StoreU(sum, d, targets[r] + at); });
+}
+
+// As Store, for any tile whose sums are in memory: with vectors of kWidth, and then narrower ones.
+template <class T, int kWidth = kLanes<T>>
+HWY_NOINLINE HWY_FLATTEN void StoreTile(const Block<T>& block, const Lane<T>* sums, int64_t stride,
+                                        Tile tile) {
+  const hn::CappedTag<Lane<T>, kWidth> d;
+  const int64_t whole = tile.columns / kWidth * kWidth;
+  for (int64_t r = 0; r < tile.rows && whole > 0; ++r) {
+    Lane<T>* const target[] = {RowOf(block, tile.first_row + r)};
+    for (int64_t c = 0; c < whole; c += kWidth) {
+      hn::Vec<decltype(d)> one[1][1] = {{hn::LoadU(d, sums + r * stride + c)}};
+      Store(d, block, one, target, tile.first_row + r, tile.first_column + c);
+    }
+  }
+  if constexpr (kWidth > 1) {
+    if (whole == tile.columns) return;
+    StoreTile<T, (kWidth > 4 ? kWidth / 2 : 1)>(
+        block, sums + whole, stride,
+        {tile.first_row, tile.rows, tile.first_column + whole, tile.columns - whole});
   }
 }
 
@@ -56,8 +166,9 @@ constexpr int kStepsAhead = 32;
 // kRows rows from `row` on, by kVectors vectors from `column` on, of which the last may be partial.
 // `rows` of the kRows are stored.
 template <int kRows, int kVectors, class T>
-HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kRows], int64_t row,
-                              int rows, int64_t column) {
+HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kRows],
+                              Lane<T>* const (&targets)[kRows], int64_t row, int rows,
+                              int64_t column) {
   const Tag<T> d;
   constexpr int kPanel = kPanelColumns<T>;
   const auto* b = reinterpret_cast<const AnyLane<T>*>(block.b) +
@@ -87,44 +198,31 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
     }
   }
 
-  auto* const first = reinterpret_cast<AnyLane<T>*>(block.y) + column;
-  const int64_t y_stride = block.y_stride;
-  const int64_t* const y_starts = block.y_starts;
   const int64_t columns = block.columns - column;
-  const bool accumulate = block.accumulate;
-#pragma GCC unroll 6
-  for (int r = 0; r < kRows; ++r) {
-    if (r >= rows) break;
-    auto* const y = first + (y_starts != nullptr ? y_starts[row + r] : (row + r) * y_stride);
-#pragma GCC unroll 4
-    for (int v = 0; v < kVectors; ++v) {
-      auto* const target = y + v * kLanes<T>;
-      if (v < kVectors - 1 || columns >= kVectors * kLanes<T>) {
-        hn::StoreU(accumulate ? hn::Add(sums[r][v], hn::LoadU(d, target)) : sums[r][v], d, target);
-        continue;
-      }
-      HWY_ALIGN Lane<T> last[kLanes<T>];
-      hn::Store(sums[r][v], d, last);
-      const int64_t count = std::min<int64_t>(columns - v * kLanes<T>, kLanes<T>);
-#pragma GCC unroll 1
-      for (int i = 0; i < count; ++i) {
-        target[i] = accumulate ? target[i] + last[i] : last[i];
-      }
-    }
-  }
+  if (rows == kRows && columns >= kVectors * kLanes<T>)
+    return Store(d, block, sums, targets, row, column);
+  HWY_ALIGN Lane<T> spilled[kRows * kVectors * kLanes<T>];
+#pragma GCC unroll 32
+  for (int i = 0; i < kRows * kVectors; ++i)
+    hn::Store(sums[i / kVectors][i % kVectors], d, spilled + i * kLanes<T>);
+  StoreTile(block, spilled, kVectors * kLanes<T>,
+            {row, rows, column, std::min<int64_t>(columns, kVectors * kLanes<T>)});
 }
 
 // All columns from `column` on, in patches of kVectors and then narrower ones.
 template <int kRows, int kVectors, class T>
-HWY_NOINLINE void MultiplyStrip(const Block<T>& block, int64_t row, int rows, int64_t column) {
+HWY_NOINLINE HWY_FLATTEN void MultiplyStrip(const Block<T>& block, int64_t row, int rows,
+                                            int64_t column) {
   const T* starts[kRows];
+  Lane<T>* targets[kRows];
 #pragma GCC unroll 6
   for (int r = 0; r < kRows; ++r) {
     const int64_t i = row + std::min(r, rows - 1);
     starts[r] = block.a + (block.a_starts != nullptr ? block.a_starts[i] : i * block.a_stride);
+    targets[r] = RowOf(block, i);
   }
   for (; column + (kVectors - 1) * kLanes<T> < block.columns; column += kVectors * kLanes<T>) {
-    MultiplyPatch<kRows, kVectors>(block, starts, row, rows, column);
+    MultiplyPatch<kRows, kVectors>(block, starts, targets, row, rows, column);
   }
   if constexpr (kVectors > 1) {
     if (column < block.columns) MultiplyStrip<kRows, kVectors / 2>(block, row, rows, column);
@@ -134,7 +232,9 @@ HWY_NOINLINE void MultiplyStrip(const Block<T>& block, int64_t row, int rows, in
 template <int kRows, class T>
 void MultiplyLastRows(const Block<T>& block, int64_t row, int rows) {
   // Only the types of real models repay a loop for each number of rows.
-  constexpr int kFewer = std::is_same_v<Lane<T>, float> || std::is_enum_v<T> ? kRows - 1 : 1;
+  constexpr bool kIsNative = std::is_same_v<T, float> || std::is_same_v<T, Int16Pair> ||
+                             (std::is_enum_v<T> && HWY_TARGET == HWY_AVX3);
+  constexpr int kFewer = kIsNative ? kRows - 1 : 1;
   if constexpr (kRows > 1) {
     if (rows <= kFewer) return MultiplyLastRows<kFewer>(block, row, rows);
   }
@@ -143,6 +243,14 @@ void MultiplyLastRows(const Block<T>& block, int64_t row, int rows) {
 
 template <class T>
 void MultiplyRows(const Block<T>& block) {
+  if constexpr (HWY_TARGET == HWY_AVX3 &&
+                (std::is_same_v<T, ByteQuad> || std::is_same_v<T, BFloat16Pair>)) {
+    if (block.on_tiles) {
+      return MultiplyBySquares(TileUnit(), block, [&](const Lane<T>* sums, const Tile& tile) {
+        StoreTile(block, sums, kSquareSide, tile);
+      });
+    }
+  }
   for (int64_t row = 0; row < block.rows;) {
     // Fewer than four rows cannot keep the units busy, so 7 and 8 are cut into halves.
     const int64_t left = block.rows - row;
@@ -206,6 +314,8 @@ template void MultiplyBlock(const Block<double>&);
 template void MultiplyBlock(const Block<uint32_t>&);
 template void MultiplyBlock(const Block<uint64_t>&);
 template void MultiplyBlock(const Block<Int16Pair>&);
+template void MultiplyBlock(const Block<ByteQuad>&);
+template void MultiplyBlock(const Block<BFloat16Pair>&);
 template void MultiplyDots(const Dots<float>&);
 template void MultiplyDots(const Dots<double>&);
 template void MultiplyDots(const Dots<uint32_t>&);

@@ -1,18 +1,16 @@
 // The inner loops of every matrix product and dense convolution. They run on the calling thread,
-// for float, double, uint32_t, uint64_t and Int16Pair. Integers wrap, so signed ones are passed as
-// unsigned.
+// for float, double, uint32_t, uint64_t and the lanes of narrow numbers below. Integers wrap, so
+// signed ones are passed as unsigned.
 
 #pragma once
 
 #include <cstdint>
 #include <span>
 
+#include "kernels/linalg/epilogue.h"
 #include "kernels/linalg/product.h"
 
 namespace tensord::linalg {
-
-// In a and b, two int16 that follow each other in depth, the first in the low half. In y, an int32.
-enum class Int16Pair : int32_t {};
 
 // b is read in panels: columns that fill one cache line, for each step in depth.
 template <class T>
@@ -39,10 +37,16 @@ struct Block {
   int64_t depth_stride = kPanelColumns<T>;
 
   // Row i is at y + y_starts[i], or else at y + i * y_stride.
-  T* y = nullptr;
+  SumOf<T>* y = nullptr;
   int64_t y_stride;
   const int64_t* y_starts = nullptr;
   bool accumulate = false;
+
+  // For float sums: a light one, which is applied before they leave the registers.
+  Epilogue epilogue = {};
+
+  // See MultiplyBySquares.
+  bool on_tiles = false;
 };
 
 template <class T>

@@ -66,13 +66,15 @@ HWY_INLINE void FinishRow(const Row& row, int64_t column, int64_t end) {
     for (int i = 0; i < kCount; ++i) x[i] = hn::LoadU(d, row.source + column + i * kLanes);
     const auto add = [&](const float* operand) HWY_ATTR {
 #pragma GCC unroll 4
-      for (int i = 0; i < kCount; ++i) x[i] = hn::Add(x[i], hn::LoadU(d, operand + column + i * kLanes));
+      for (int i = 0; i < kCount; ++i)
+        x[i] = hn::Add(x[i], hn::LoadU(d, operand + column + i * kLanes));
     };
     if (row.bias != nullptr) add(row.bias);
     if (row.residual != nullptr) add(row.residual);
 #pragma GCC unroll 4
     for (int i = 0; i < kCount; ++i) {
-      const float* slope = kActivation == Activation::kSloped ? row.slope + column + i * kLanes : nullptr;
+      const float* slope =
+          kActivation == Activation::kSloped ? row.slope + column + i * kLanes : nullptr;
       x[i] = Activate<kActivation>(d, x[i], slope);
     }
 #pragma GCC unroll 4
@@ -117,14 +119,6 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace tensord::linalg {
-
-Epilogue Epilogue::FromRow(int64_t row) const {
-  Epilogue rest = *this;
-  for (Operand* operand : {&rest.bias, &rest.residual, &rest.slope}) {
-    if (operand->data != nullptr) operand->data += row * operand->stride;
-  }
-  return rest;
-}
 
 void Epilogue::Apply(const float* source, int64_t source_stride, const Tile& tile, float* y,
                      int64_t y_stride) const {

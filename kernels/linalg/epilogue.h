@@ -4,6 +4,7 @@
 #pragma once
 
 #include <cstdint>
+#include <initializer_list>
 
 #include "kernels/linalg/product.h"
 
@@ -33,8 +34,17 @@ struct Epilogue {
     return bias.data == nullptr && residual.data == nullptr && activation == Activation::kLinear;
   }
 
-  // The same for a matrix that starts at `row` of this one.
-  Epilogue FromRow(int64_t row) const;
+  // Whether it takes only a few instructions.
+  bool is_light() const { return activation <= Activation::kRelu6; }
+
+  // The same for a matrix that starts at `row` and `column` of this one.
+  Epilogue From(int64_t row, int64_t column = 0) const {
+    Epilogue rest = *this;
+    for (Operand* operand : {&rest.bias, &rest.residual, &rest.slope}) {
+      if (operand->data != nullptr) operand->data += row * operand->stride + column;
+    }
+    return rest;
+  }
 
   // Finishes `tile` of the output `y`. `source` holds that tile alone, and may be the tile in `y`.
   void Apply(const float* source, int64_t source_stride, const Tile& tile, float* y,

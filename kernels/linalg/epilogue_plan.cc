@@ -9,8 +9,6 @@
 namespace tensord::linalg {
 namespace {
 
-enum Position : uint8_t { kBias = 2, kPreluWeights, kResidual };
-
 constexpr std::pair<std::string_view, Activation> kActivations[] = {
     {"linear", Activation::kLinear},   {"relu", Activation::kRelu},
     {"relu6", Activation::kRelu6},     {"elu", Activation::kElu},
@@ -25,9 +23,12 @@ void MoveToEnd(Dims& values, int axis) {
 }  // namespace
 
 Kernel WithEpilogue(Kernel kernel) {
-  kernel.inputs.push_back(NumberInput("bias", kRealsTo32, Arity::kOptional));
-  kernel.inputs.push_back(NumberInput("preluActivationWeights", kRealsTo32, Arity::kOptional));
-  kernel.inputs.push_back(NumberInput("residual", kRealsTo32, Arity::kOptional));
+  const bool promotes = kernel.inputs[0].role == Role::kNumber;
+  for (const char* name : {"bias", "preluActivationWeights", "residual"}) {
+    kernel.inputs.push_back(promotes
+                                ? NumberInput(name, kRealsTo32, Arity::kOptional)
+                                : Input{name, {DType::kFloat32}, Role::kData, Arity::kOptional});
+  }
   Attr activation = {"activation", AttrType::kString, "linear", "Applied last."};
   for (const auto& [name, kind] : kActivations) activation.choices.push_back(name);
   kernel.attrs.push_back(std::move(activation));
@@ -64,16 +65,18 @@ absl::StatusOr<EpiloguePlan::Operand> EpiloguePlan::PlanOperand(std::string_view
 }
 
 absl::StatusOr<EpiloguePlan> EpiloguePlan::Make(const CallSpec& call, const Shape& output,
-                                                int channel_axis) {
+                                                int channel_axis, int bias_input) {
+  const int slope_input = bias_input + 1;
+  const int residual_input = bias_input + 2;
   EpiloguePlan finish;
   finish.channels_ = output.dim(channel_axis);
-  if (const TensorSpec* bias = call.optional_input(kBias)) {
-    ASSIGN_OR_RETURN(finish.bias_, PlanOperand("bias", kBias, *bias, output, channel_axis));
+  if (const TensorSpec* bias = call.optional_input(bias_input)) {
+    ASSIGN_OR_RETURN(finish.bias_, PlanOperand("bias", bias_input, *bias, output, channel_axis));
   }
-  if (const TensorSpec* residual = call.optional_input(kResidual)) {
+  if (const TensorSpec* residual = call.optional_input(residual_input)) {
     RETURN_IF_ERROR(CheckHasShape("residual", *residual, output));
     ASSIGN_OR_RETURN(finish.residual_,
-                     PlanOperand("residual", kResidual, *residual, output, channel_axis));
+                     PlanOperand("residual", residual_input, *residual, output, channel_axis));
   }
 
   const std::string& activation = call.attrs().String("activation");
@@ -83,11 +86,11 @@ absl::StatusOr<EpiloguePlan> EpiloguePlan::Make(const CallSpec& call, const Shap
   if (activation == "leakyrelu") {
     finish.leaky_slope_ = static_cast<float>(call.attrs().Float("leakyreluAlpha"));
   } else if (activation == "prelu") {
-    const TensorSpec* weights = call.optional_input(kPreluWeights);
+    const TensorSpec* weights = call.optional_input(slope_input);
     if (weights == nullptr) {
       return InvalidArgument("activation \"prelu\" needs the input preluActivationWeights");
     }
-    ASSIGN_OR_RETURN(finish.slope_, PlanOperand("preluActivationWeights", kPreluWeights, *weights,
+    ASSIGN_OR_RETURN(finish.slope_, PlanOperand("preluActivationWeights", slope_input, *weights,
                                                 output, channel_axis));
   }
   return finish;

@@ -13,7 +13,7 @@
 namespace tensord::linalg {
 
 // Adds the inputs `bias`, `preluActivationWeights` and `residual`, and the attributes of the
-// activation, to a kernel with two inputs.
+// activation, to a kernel.
 Kernel WithEpilogue(Kernel kernel);
 
 // The plan of an epilogue. The default does nothing.
@@ -27,7 +27,9 @@ class EpiloguePlan {
 
   // `output` is the caller's shape. The epilogue runs with `channel_axis` moved to the end.
   static absl::StatusOr<EpiloguePlan> Make(const CallSpec& call, const Shape& output,
-                                           int channel_axis);
+                                           int channel_axis, int bias_input = 2);
+
+  bool does_nothing() const { return !bias_ && !residual_ && activation_ == Activation::kLinear; }
 
   int64_t scratch_bytes() const;
 

@@ -1,129 +1,325 @@
 #include "kernels/linalg/integer_product.h"
 
 #include <algorithm>
+#include <cstring>
+#include <numeric>
+#include <utility>
 
 #include "kernels/core/status_macros.h"
-#include "kernels/linalg/block_product.h"
+#include "kernels/linalg/integer_loops.h"
 #include "kernels/linalg/matmul.h"
 #include "kernels/linalg/packed_matrix.h"
+#include "kernels/linalg/tile_product.h"
+#include "kernels/linalg/tile_unit.h"
+#include "kernels/linalg/units.h"
 #include "kernels/linalg/weights.h"
 
 namespace tensord::linalg {
 namespace {
 
+enum Position : uint8_t { kA, kB, kAZero, kBZero, kScale, kYScale, kYZero, kBias };
+
 constexpr DTypeSet kBytes = {DType::kInt8, DType::kUint8};
+constexpr int64_t kPanel = kPanelColumns<float>;
+constexpr int64_t kLaneBytes = 4;
 
-// Rows are widened this many at a time.
-int64_t ChunkRows(int64_t rows, int64_t depth) {
-  constexpr int64_t kElements = 1 << 20;
-  return std::min(rows, std::max<int64_t>(kElements / (depth + 1), 1));
+// Whole strips and whole squares.
+constexpr int64_t kMaxBlockRows = 192;
+constexpr int64_t kMaxTileColumns = 256;
+
+int64_t RoundUp(int64_t size, int64_t unit) { return CeilDiv(size, unit) * unit; }
+
+int32_t ZeroPoint(const Tensor* zeros, int64_t position) {
+  if (zeros == nullptr) return 0;
+  if (position >= zeros->num_elements())
+    position = zeros->num_elements() == 1 ? 0 : position % zeros->num_elements();
+  return zeros->dtype() == DType::kInt8 ? int32_t{zeros->data<int8_t>()[position]}
+                                        : zeros->data<uint8_t>()[position];
 }
 
-int16_t ZeroPoint(const Tensor& zeros, int64_t position) {
-  if (zeros.num_elements() == 1) position = 0;
-  return zeros.dtype() == DType::kInt8 ? int16_t{zeros.data<int8_t>()[position]}
-                                       : int16_t{zeros.data<uint8_t>()[position]};
-}
-
-absl::Status CheckZeroPoint(const TensorSpec* zero, const TensorSpec& operand, int64_t count) {
-  if (zero == nullptr || (zero->dtype == operand.dtype &&
-                          (zero->num_elements() == 1 || zero->shape == Shape{count}))) {
+absl::Status CheckCount(std::string_view name, const TensorSpec* given, DType dtype,
+                        int64_t count) {
+  if (given == nullptr ||
+      (given->dtype == dtype && (given->num_elements() == 1 || given->shape == Shape{count}))) {
     return absl::OkStatus();
   }
-  return InvalidArgument("the zero point of %s must have that dtype and 1 or %d values, got %s",
-                         operand, count, *zero);
+  return InvalidArgument("%s must have dtype %s and 1 or %d values, got %s", name, dtype, count,
+                         *given);
 }
 
 }  // namespace
 
-std::vector<Input> IntegerProduct::Inputs(std::string_view a, std::string_view b,
-                                          std::string_view a_zero, std::string_view b_zero) {
-  return {{a, kBytes},
-          {b, kBytes},
-          {a_zero, kBytes, Role::kData, Arity::kOptional},
-          {b_zero, kBytes, Role::kData, Arity::kOptional}};
-}
+// Multiplies one block of rows at a time, on one thread.
+class IntegerProduct::Worker {
+ public:
+  Worker(const IntegerProduct& plan, RunContext& context, const Part& part, const PackedMatrix& b,
+         const Epilogue& epilogue, std::byte* scratch)
+      : plan_(plan),
+        context_(context),
+        part_(part),
+        b_(b),
+        epilogue_(epilogue),
+        stride_(plan.lanes(b.is_for_dots()) * kLaneBytes),
+        tile_scratch_(scratch),
+        sums_(reinterpret_cast<int32_t*>(scratch + kMaxTileScratchBytes)),
+        rows_(reinterpret_cast<uint8_t*>(sums_ + plan.block_rows() * kMaxTileColumns)) {}
 
-absl::StatusOr<Plan> IntegerProduct::PlanFor(const CallSpec& call, const TensorSpec& y,
-                                             int64_t zero_rows, int64_t depth) {
-  const int64_t columns = y.dim(-1);
-  const int64_t rows = y.shape.Product(0, y.rank() - 1);
-  RETURN_IF_ERROR(CheckZeroPoint(call.optional_input(2), call.input(0), zero_rows));
-  RETURN_IF_ERROR(CheckZeroPoint(call.optional_input(3), WeightsSpec(call), columns));
-  const int64_t packed = IsPacked(call.attrs()) ? 0 : SaturatingMul(depth + 2, columns + 16);
-  return Plan{.outputs = {y},
-              .cost = ProductCost(rows, columns, depth),
-              .scratch_bytes = SaturatingAdd(
-                  packed, 2 * (ChunkRows(rows, depth) * (depth + 1) + columns) + 4096),
-              .scratch_bytes_per_worker = ProductScratchBytes(rows, columns, depth)};
-}
-
-absl::StatusOr<IntegerProduct> IntegerProduct::Make(const RunContext& context, const Tensor& b,
-                                                    bool is_packed, int64_t depth, int64_t columns,
-                                                    int64_t groups) {
-  IntegerProduct product;
-  product.a_ = &context.input(0);
-  product.a_zero_ = context.optional_input(2);
-  product.packed_ = b;
-  product.depth_ = depth;
-  product.columns_ = columns;
-  product.groups_ = groups;
-  if (!is_packed) {
-    const PackedMatrix::Source source = {b.dtype(), depth, columns / groups, groups};
-    ASSIGN_OR_RETURN(product.packed_, context.Temporary(source.PackedSpec()));
-    RETURN_IF_ERROR(PackedMatrix::Pack(context, source, b, product.packed_));
+  absl::Status Run(int64_t group, const Tile& block) {
+    first_row_ = block.first_row;
+    first_column_ = group * (plan_.result_.dim(-1) / plan_.groups_);
+    Read(group, block.rows);
+    return b_.is_for_dots() ? Multiply<ByteQuad>(group, block) : Multiply<Int16Pair>(group, block);
   }
-  const Tensor* zeros = context.optional_input(3);
-  if (zeros != nullptr && std::ranges::any_of(zeros->values<uint8_t>(), std::identity())) {
-    ASSIGN_OR_RETURN(product.b_zeros_, context.Temporary({DType::kInt16, {columns}}));
-    for (int64_t i = 0; i < columns; ++i)
-      product.b_zeros_.mutable_data<int16_t>()[i] = ZeroPoint(*zeros, i);
+
+ private:
+  // Pairs have their zero points taken out here. Quads are only made unsigned.
+  void Read(int64_t group, int64_t count) {
+    const int64_t depth = plan_.depth_;
+    const Tensor* const zeros = context_.optional_input(kAZero);
+    const bool is_signed = context_.input(kA).dtype() == DType::kInt8;
+    uint8_t* const raw = b_.is_for_dots() ? rows_ : rows_ + plan_.block_rows() * stride_;
+    const int64_t raw_stride = b_.is_for_dots() ? stride_ : depth;
+    part_.read(first_row_, first_row_ + count, group, static_cast<uint8_t>(ZeroPoint(zeros, 0)),
+               raw, raw_stride);
+    for (int64_t row = 0; row < count; ++row) {
+      uint8_t* __restrict const bytes = raw + row * raw_stride;
+      const int32_t zero = a_zeros_[row] =
+          ZeroPoint(zeros, first_row_ + row) + (is_signed ? 128 : 0);
+      for (int64_t i = 0; is_signed && i < depth; ++i) bytes[i] ^= 0x80;
+      if (b_.is_for_dots()) {
+        row_sums_[row] =
+            HasBZeros()
+                ? static_cast<int32_t>(std::accumulate(bytes, bytes + depth, 0U) - zero * depth)
+                : 0;
+        continue;
+      }
+      auto* __restrict const centered = reinterpret_cast<int16_t*>(rows_ + row * stride_);
+      for (int64_t i = 0; i < depth; ++i) centered[i] = static_cast<int16_t>(bytes[i] - zero);
+      if (depth % 2 != 0) centered[depth] = 0;
+    }
+  }
+
+  bool HasBZeros() const {
+    return plan_.b_dtype_ == DType::kUint8 || context_.optional_input(kBZero) != nullptr;
+  }
+
+  template <class Lanes>
+  absl::Status Multiply(int64_t group, const Tile& block) {
+    Product<Lanes> product = {.rows = block.rows,
+                              .columns = block.columns,
+                              .depth = stride_ / kLaneBytes,
+                              .a = {reinterpret_cast<const Lanes*>(rows_), stride_ / kLaneBytes},
+                              .y_stride = kMaxTileColumns,
+                              .packed_b = &b_,
+                              .packed_index = group};
+    const TileMultiplier<Lanes> multiplier(product);
+    const int64_t width = std::min(multiplier.max_columns(), kMaxTileColumns);
+    for (int64_t done = 0; done < block.columns; done += width) {
+      const Tile tile = {0, block.rows, block.first_column + done,
+                         std::min(width, block.columns - done)};
+      ReadColumns(group, tile);
+      product.y = sums_ - tile.first_column;
+      RETURN_IF_ERROR(multiplier.Run(context_.environment(), product, tile, tile_scratch_, {},
+                                     [this](const Tile& part) { Finish(part); }));
+      RETURN_IF_ERROR(context_.Checkpoint());
+    }
+    return absl::OkStatus();
+  }
+
+  void ReadColumns(int64_t group, const Tile& tile) {
+    const int64_t first = first_column_ + tile.first_column;
+    if (const Tensor* const scale = context_.optional_input(kScale)) {
+      const int64_t step = scale->num_elements() == 1 ? 0 : 1;
+      for (int64_t i = 0; i < tile.columns; ++i)
+        scales_[i] = scale->data<float>()[(first + i) * step];
+    }
+    if (!b_.is_for_dots()) return;
+    column_sums_.fill(0);
+    b_.AddColumnSums(group, tile.first_column, tile.columns, column_sums_.data());
+    for (int64_t i = 0; HasBZeros() && i < tile.columns; ++i) {
+      b_zeros_[i] = ZeroPoint(context_.optional_input(kBZero), first + i) -
+                    (plan_.b_dtype_ == DType::kUint8 ? 128 : 0);
+    }
+  }
+
+  void Finish(const Tile& tile) {
+    const int64_t column = first_column_ + tile.first_column;
+    const int64_t first = part_.first_row + first_row_ + tile.first_row;
+    int32_t* const sums = sums_ + tile.first_row * kMaxTileColumns;
+    auto* const reals = reinterpret_cast<float*>(sums);
+    const DType dtype = plan_.result_.dtype;
+    for (int64_t i = 0; i < tile.rows; ++i) {
+      const int64_t row = tile.first_row + i;
+      if (b_.is_for_dots()) {
+        loops_.center(sums + i * kMaxTileColumns, tile.columns, a_zeros_[row], column_sums_.data(),
+                      b_zeros_.data(), row_sums_[row]);
+      }
+      if (dtype != DType::kInt32)
+        loops_.scale(sums + i * kMaxTileColumns, tile.columns, scales_.data());
+    }
+    const int64_t columns = plan_.result_.dim(-1);
+    Tensor& y = context_.output();
+    if (dtype == DType::kFloat32) {
+      return epilogue_.Apply(reals, kMaxTileColumns, {first, tile.rows, column, tile.columns},
+                             y.mutable_data<float>(), columns);
+    }
+    epilogue_.From(first, column)
+        .Apply(reals, kMaxTileColumns, {0, tile.rows, 0, tile.columns}, reals, kMaxTileColumns);
+    const int64_t size = ElementBytes(dtype);
+    for (int64_t i = 0; i < tile.rows; ++i) {
+      if (dtype != DType::kInt32) {
+        loops_.quantize(
+            reals + i * kMaxTileColumns, tile.columns, *context_.input(kYScale).data<float>(),
+            static_cast<float>(ZeroPoint(&context_.input(kYZero), 0)), dtype == DType::kInt8);
+      }
+      std::memcpy(y.mutable_data() + ((first + i) * columns + column) * size,
+                  sums + i * kMaxTileColumns, tile.columns * size);
+    }
+  }
+
+  const IntegerProduct& plan_;
+  RunContext& context_;
+  const Part& part_;
+  const PackedMatrix& b_;
+  const Epilogue& epilogue_;
+  const IntegerLoops loops_ = ChooseIntegerLoops();
+  const int64_t stride_;  // Of the rows, in bytes.
+  std::byte* const tile_scratch_;
+  int32_t* const sums_;
+  uint8_t* const rows_;
+
+  int64_t first_row_ = 0;     // Of the block, in the part.
+  int64_t first_column_ = 0;  // Of the group.
+  std::array<int32_t, kMaxBlockRows> a_zeros_;
+  std::array<int32_t, kMaxBlockRows> row_sums_;  // Less the zero points.
+  std::array<int32_t, kMaxTileColumns> column_sums_;
+  std::array<int32_t, kMaxTileColumns> b_zeros_ = {};
+  std::array<float, kMaxTileColumns> scales_ = {};
+};
+
+Kernel IntegerProduct::Declare(Kernel kernel, const std::array<std::string_view, 4>& names) {
+  const auto optional = [](std::string_view name, DTypeSet dtypes) {
+    return Input{name, dtypes, Role::kData, Arity::kOptional};
+  };
+  kernel.inputs = {{names[kA], kBytes},
+                   {names[kB], kBytes},
+                   optional(names[kAZero], kBytes),
+                   optional(names[kBZero], kBytes),
+                   optional("scale", {DType::kFloat32}),
+                   optional("yScale", {DType::kFloat32}),
+                   optional("yZeroPoint", kBytes)};
+  return WithEpilogue(std::move(kernel));
+}
+
+DType IntegerProduct::ResultType(const SymbolicCall& call) {
+  if (call.optional_input(kYZero) != nullptr) return call.input(kYZero).dtype;
+  return call.optional_input(kScale) != nullptr ? DType::kFloat32 : DType::kInt32;
+}
+
+absl::StatusOr<IntegerProduct> IntegerProduct::Make(const CallSpec& call, const Shape& result,
+                                                    int64_t depth, int64_t groups,
+                                                    int64_t zero_rows) {
+  IntegerProduct product;
+  product.b_dtype_ = call.input(kB).dtype;
+  product.is_packed_ = IsPacked(call.attrs());
+  product.depth_ = depth;
+  product.groups_ = groups;
+  const TensorSpec* const scale = call.optional_input(kScale);
+  const TensorSpec* const y_zero = call.optional_input(kYZero);
+  product.result_ = {y_zero != nullptr  ? y_zero->dtype
+                     : scale != nullptr ? DType::kFloat32
+                                        : DType::kInt32,
+                     result};
+  RETURN_IF_ERROR(CheckCount("the first zero point", call.optional_input(kAZero),
+                             call.input(kA).dtype, zero_rows));
+  RETURN_IF_ERROR(CheckCount("the second zero point", call.optional_input(kBZero), product.b_dtype_,
+                             result.dim(-1)));
+  RETURN_IF_ERROR(CheckCount("scale", scale, DType::kFloat32, result.dim(-1)));
+  RETURN_IF_ERROR(CheckCount("yScale", call.optional_input(kYScale), DType::kFloat32, 1));
+  RETURN_IF_ERROR(CheckCount("yZeroPoint", y_zero, product.result_.dtype, 1));
+  ASSIGN_OR_RETURN(product.epilogue_, EpiloguePlan::Make(call, result, result.rank() - 1, kBias));
+  if ((y_zero == nullptr) != (call.optional_input(kYScale) == nullptr)) {
+    return InvalidArgument("yScale and yZeroPoint must be given together");
+  }
+  if (scale == nullptr && (y_zero != nullptr || !product.epilogue_.does_nothing())) {
+    return InvalidArgument(
+        "a bias, a residual, an activation and yScale each need the input scale");
   }
   return product;
 }
 
-void IntegerProduct::Center(int64_t offset, int64_t count, int64_t row, int16_t* target) const {
-  const int16_t zero = a_zero_ == nullptr ? int16_t{0} : ZeroPoint(*a_zero_, row);
-  const auto center = [&](const auto* __restrict source, int16_t* __restrict centered) {
-    for (int64_t i = 0; i < count; ++i) centered[i] = static_cast<int16_t>(source[i] - zero);
-  };
-  if (a_->dtype() == DType::kInt8) return center(a_->data<int8_t>() + offset, target);
-  center(a_->data<uint8_t>() + offset, target);
+int64_t IntegerProduct::lanes(bool are_quads) const {
+  return are_quads ? RoundUp(CeilDiv(depth_, 4), kTileSide) : CeilDiv(depth_, 2);
 }
 
-absl::Status IntegerProduct::Run(const RunContext& context, int64_t rows, RowReader read,
-                                 int32_t* y) const {
-  if (depth_ == 0) return context.Zero(y, rows * columns_ * int64_t{sizeof(int32_t)});
-  const int64_t pairs = CeilDiv(depth_, 2);
-  const int64_t chunk = ChunkRows(rows, depth_);
-  ASSIGN_OR_RETURN(const BufferPtr widened,
-                   context.Scratch(chunk * pairs * int64_t{sizeof(Int16Pair)}));
-  const PackedMatrix packed(packed_, columns_ / groups_,
-                            b_zeros_.has_value() ? b_zeros_.data<int16_t>() : nullptr);
-  for (int64_t item = 0; item < groups_ * CeilDiv(rows, chunk); ++item) {
-    const int64_t group = item % groups_;
-    const int64_t first = item / groups_ * chunk;
-    const int64_t count = std::min(chunk, rows - first);
-    RETURN_IF_ERROR(
-        context.ParallelFor(count, CopyCost(4 * pairs), [&](int64_t begin, int64_t end) {
-          int16_t* const target = widened->as<int16_t>() + 2 * begin * pairs;
-          for (int64_t row = 1; row <= end - begin; ++row) target[2 * row * pairs - 1] = 0;
-          read(first + begin, first + end, group, target, 2 * pairs);
-        }));
-    const Product<Int16Pair> product = {.rows = count,
-                                        .columns = columns_ / groups_,
-                                        .depth = pairs,
-                                        .a = {widened->as<Int16Pair>(), pairs},
-                                        .b = {},
-                                        .y = reinterpret_cast<Int16Pair*>(y),
-                                        .y_stride = columns_,
-                                        .packed_b = &packed};
-    RETURN_IF_ERROR(MultiplyEach(context, product, 1, [&](int64_t) {
-      return Origin{.packed_index = group, .row = first, .column = group * product.columns};
-    }));
-    RETURN_IF_ERROR(context.Checkpoint());
+int64_t IntegerProduct::block_rows() const {
+  constexpr int64_t kMaxBlockElements = 1 << 20;
+  const int64_t rows = result_.shape.Product(0, result_.rank() - 1);
+  return std::clamp<int64_t>(kMaxBlockElements / (depth_ + 1), 1,
+                             std::clamp<int64_t>(rows, 1, kMaxBlockRows));
+}
+
+// For the rows as they are read and as pairs, or as quads up to the end of a square.
+int64_t IntegerProduct::scratch_bytes() const {
+  const int64_t rows = std::max(3 * block_rows(), block_rows() + kSquareSide);
+  return SaturatingAdd(kMaxTileScratchBytes + block_rows() * kMaxTileColumns * kLaneBytes,
+                       SaturatingMul(rows, depth_ + kTileSide * kLaneBytes));
+}
+
+Plan IntegerProduct::plan() const {
+  const int64_t columns = result_.dim(-1);
+  const auto rows = static_cast<double>(result_.shape.Product(0, result_.rank() - 1));
+  const int64_t packed =
+      is_packed_ ? 0 : SaturatingMul(depth_ + depth_ / 8 + 128, columns + kPanel * groups_);
+  return {.outputs = {result_},
+          .cost = ProductCost(rows, columns, depth_),
+          .scratch_bytes =
+              SaturatingAdd(SaturatingAdd(packed, epilogue_.scratch_bytes()), 2 * columns + 4096),
+          .scratch_bytes_per_worker = scratch_bytes(),
+          .operations = 2 * rows * static_cast<double>(columns) * static_cast<double>(depth_)};
+}
+
+absl::Status IntegerProduct::Run(RunContext& context, const Part& part) const {
+  const int64_t all_columns = result_.dim(-1);
+  const int64_t columns = all_columns / groups_;
+  Tensor packed = part.b;
+  if (!is_packed_) {
+    const PackedMatrix::Source source = {b_dtype_, depth_, columns,
+                                         groups_,  false,  AvailableUnits().byte_dots};
+    ASSIGN_OR_RETURN(packed, context.Temporary(source.PackedSpec()));
+    RETURN_IF_ERROR(PackedMatrix::Pack(context, source, part.b, packed));
   }
-  return absl::OkStatus();
+  Tensor b_zeros;
+  const Tensor* const zeros = context.optional_input(kBZero);
+  if (zeros != nullptr && std::ranges::any_of(zeros->values<uint8_t>(), std::identity())) {
+    ASSIGN_OR_RETURN(b_zeros, context.Temporary({DType::kInt16, {all_columns}}));
+    for (int64_t i = 0; i < all_columns; ++i)
+      b_zeros.mutable_data<int16_t>()[i] = static_cast<int16_t>(ZeroPoint(zeros, i));
+  }
+  const PackedMatrix b(packed, columns, b_zeros.has_value() ? b_zeros.data<int16_t>() : nullptr);
+  ASSIGN_OR_RETURN(const EpiloguePlan::Bound bound, epilogue_.Bind(context));
+
+  // Few blocks are cut by their columns, though each part then reads the rows again.
+  const int64_t blocks = CeilDiv(part.rows, block_rows());
+  const int64_t height = std::min(block_rows(), RoundUp(CeilDiv(part.rows, blocks), kStripRows));
+  const int64_t workers = context.workers();
+  const bool is_even = blocks * groups_ % workers == 0 || blocks * groups_ > 4 * workers;
+  const int64_t width = RoundUp(CeilDiv(columns, is_even ? 1 : workers), kPanel);
+  const int64_t cuts = CeilDiv(columns, width);
+  const auto multiply = [&](int64_t begin, int64_t end, std::byte* scratch) -> absl::Status {
+    Worker worker(*this, context, part, b, bound.epilogue, scratch);
+    for (int64_t item = begin; item < end; ++item) {
+      const int64_t row = item / cuts / groups_ * height;
+      const int64_t column = item % cuts * width;
+      RETURN_IF_ERROR(worker.Run(
+          item / cuts % groups_,
+          {row, std::min(height, part.rows - row), column, std::min(width, columns - column)}));
+    }
+    return absl::OkStatus();
+  };
+  return context.ParallelForWithScratch(CeilDiv(part.rows, height) * groups_ * cuts,
+                                        ProductCost(height, width, depth_), scratch_bytes(),
+                                        multiply);
 }
 
 }  // namespace tensord::linalg

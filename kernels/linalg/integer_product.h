@@ -1,48 +1,61 @@
-// Exact products of 8-bit operands less their zero points, for matrices and convolutions alike. The
-// inputs of such a kernel are the two operands, and then their zero points.
+// Exact products of 8-bit operands less their zero points, for matrices and convolutions alike.
+// With a scale the sums become floats, which take an epilogue and may be quantized again, all while
+// they are in the cache.
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <string_view>
-#include <vector>
 
 #include "absl/functional/function_ref.h"
 #include "kernels/core/kernel.h"
+#include "kernels/core/shape_rule.h"
+#include "kernels/linalg/epilogue_plan.h"
 
 namespace tensord::linalg {
 
 class IntegerProduct {
  public:
-  // Writes rows [first, end) of one group's left operand, `stride` apart, with Center.
-  using RowReader = absl::FunctionRef<void(int64_t first, int64_t end, int64_t group, int16_t* rows,
-                                           int64_t stride)>;
+  // Rows of the result that have one right operand.
+  struct Part {
+    const Tensor& b;  // The matrices of all groups side by side.
+    int64_t first_row;
+    int64_t rows;
 
-  static std::vector<Input> Inputs(std::string_view a, std::string_view b, std::string_view a_zero,
-                                   std::string_view b_zero);
+    // Writes the bytes of rows [first, end) of one group's left operand, `stride` apart. `zero` is
+    // the byte that stands for 0.
+    absl::FunctionRef<void(int64_t first, int64_t end, int64_t group, uint8_t zero, uint8_t* rows,
+                           int64_t stride)>
+        read;
+  };
 
-  // All but `run`. The first zero point may have `zero_rows` values.
-  static absl::StatusOr<Plan> PlanFor(const CallSpec& call, const TensorSpec& y, int64_t zero_rows,
-                                      int64_t depth);
+  // Gives `kernel` its inputs, the first four of which have these names.
+  static Kernel Declare(Kernel kernel, const std::array<std::string_view, 4>& names);
+  static DType ResultType(const SymbolicCall& call);
 
-  // `b` holds the matrices of `groups` side by side, which have `columns` together.
-  static absl::StatusOr<IntegerProduct> Make(const RunContext& context, const Tensor& b,
-                                             bool is_packed, int64_t depth, int64_t columns,
-                                             int64_t groups);
+  // The first zero point may have `zero_rows` values, which repeat.
+  static absl::StatusOr<IntegerProduct> Make(const CallSpec& call, const Shape& result,
+                                             int64_t depth, int64_t groups, int64_t zero_rows);
 
-  // Writes `count` elements of the first input from `offset` on, less the zero point of `row`.
-  void Center(int64_t offset, int64_t count, int64_t row, int16_t* target) const;
+  // All but `run`.
+  Plan plan() const;
 
-  absl::Status Run(const RunContext& context, int64_t rows, RowReader read, int32_t* y) const;
+  absl::Status Run(RunContext& context, const Part& part) const;
 
  private:
-  const Tensor* a_ = nullptr;
-  const Tensor* a_zero_ = nullptr;
-  Tensor packed_;
-  Tensor b_zeros_;  // As int16, for each column. None if they are all zero.
+  class Worker;
+
+  int64_t lanes(bool are_quads) const;
+  int64_t block_rows() const;
+  int64_t scratch_bytes() const;
+
+  TensorSpec result_;
+  DType b_dtype_ = DType::kInt8;
+  bool is_packed_ = false;
   int64_t depth_ = 0;
-  int64_t columns_ = 0;
   int64_t groups_ = 1;
+  EpiloguePlan epilogue_;
 };
 
 }  // namespace tensord::linalg

@@ -122,16 +122,9 @@ absl::Status MultiplyEach(const RunContext& context, const Product<T>& first, in
       product.b.data += origin.b;
       product.packed_index = origin.packed_index;
       product.y += origin.row * first.y_stride + origin.column;
-      const auto finish = [&](Tile part) {
-        if constexpr (std::is_same_v<T, float>) {
-          part.first_row += origin.row;
-          part.first_column += origin.column;
-          epilogue.Apply(first.y + part.first_row * first.y_stride + part.first_column,
-                         first.y_stride, part, first.y, first.y_stride);
-        }
-      };
       RETURN_IF_ERROR(multiplier.Run(context.environment(), product,
-                                     tiling.tile(item - index * tiling.count()), scratch, finish));
+                                     tiling.tile(item - index * tiling.count()), scratch,
+                                     epilogue.From(origin.row, origin.column)));
     }
     return absl::OkStatus();
   };
@@ -140,8 +133,6 @@ absl::Status MultiplyEach(const RunContext& context, const Product<T>& first, in
 }
 
 template absl::Status MultiplyEach(const RunContext&, const Product<float>&, int64_t,
-                                   absl::FunctionRef<Origin(int64_t)>, const Epilogue&);
-template absl::Status MultiplyEach(const RunContext&, const Product<Int16Pair>&, int64_t,
                                    absl::FunctionRef<Origin(int64_t)>, const Epilogue&);
 
 absl::Status Multiply(const RunContext& context, const Product<float>& product,
@@ -158,7 +149,7 @@ absl::Status MultiplyColumns(const RunContext& context, const Product<float>& pr
     for (int64_t item = begin; item < end; ++item) {
       Tile tile = tiling.tile(item);
       tile.first_column += first_column;
-      RETURN_IF_ERROR(multiplier.Run(context.environment(), product, tile, scratch, finish));
+      RETURN_IF_ERROR(multiplier.Run(context.environment(), product, tile, scratch, {}, finish));
     }
     return absl::OkStatus();
   };
@@ -167,7 +158,8 @@ absl::Status MultiplyColumns(const RunContext& context, const Product<float>& pr
 }
 
 int64_t ProductScratchBytes(double rows, double columns, double depth) {
-  const double copies = sizeof(double) * depth * (rows + columns + kPanelColumns<float>);
+  const double copies = sizeof(double) * std::max<double>(depth, 2 * kPanelColumns<float>) *
+                        (rows + columns + kPanelColumns<float>);
   return static_cast<int64_t>(std::min<double>(copies, kMaxTileScratchBytes));
 }
 

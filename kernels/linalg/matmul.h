@@ -44,7 +44,7 @@ Nanoseconds ProductCost(double rows, double columns, double depth);
 // What each worker takes from the context for a product, at most.
 int64_t ProductScratchBytes(double rows, double columns, double depth);
 
-// For float and Int16Pair.
+// For float.
 template <class T>
 absl::Status MultiplyEach(const RunContext& context, const Product<T>& first, int64_t count,
                           absl::FunctionRef<Origin(int64_t)> origin_of,

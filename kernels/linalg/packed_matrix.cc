@@ -6,15 +6,36 @@
 
 #include "kernels/core/convert.h"
 #include "kernels/layout/tile_copy.h"
-#include "kernels/linalg/block_product.h"
+#include "kernels/linalg/tile_unit.h"
 
 namespace tensord::linalg {
 namespace {
 
 constexpr int64_t kPanel = kPanelColumns<float>;
 
+constexpr int64_t kLineBytes = 64;
+
 // The steps in depth that lie together in a panel.
-int64_t Interleaving(DType dtype) { return ElementBytes(dtype) == 1 ? 2 : 1; }
+int64_t Interleaving(DType dtype, bool for_dots) {
+  return for_dots ? 4 / ElementBytes(dtype) : ElementBytes(dtype) == 1 ? 2 : 1;
+}
+
+// Such a panel ends with a line of its columns' sums, by which zero points are taken out later.
+bool HasSums(DType dtype, bool for_dots) { return for_dots && ElementBytes(dtype) == 1; }
+
+// Makes a panel of ByteQuad signed, and sums it. Only its first `depth` elements of each column
+// count.
+void SignAndSum(bool is_unsigned, int64_t depth, int64_t lines, uint8_t* panel) {
+  std::array<int32_t, kPanel> sums = {};
+  for (int64_t line = 0; 4 * line < depth; ++line) {
+    for (int64_t i = 0; i < kLineBytes; ++i) {
+      uint8_t& byte = panel[line * kLineBytes + i];
+      if (is_unsigned && 4 * line + i % 4 < depth) byte ^= 0x80;
+      sums[i / 4] += static_cast<int8_t>(byte);
+    }
+  }
+  std::memcpy(panel + lines * kLineBytes, sums.data(), kLineBytes);
+}
 
 // Copies `columns` columns of `b` into a panel of kWidth, with kTogether steps of depth in a cell.
 template <int64_t kWidth, int64_t kTogether, class T>
@@ -55,18 +76,17 @@ void FillPanels(const Matrix<T>& b, int64_t depth, int64_t columns, int64_t pane
   }
 }
 
-template <class T>
+template <class T, int64_t kTogether>
 absl::Status PackAs(const RunContext& context, const PackedMatrix::Source& source, const Tensor& b,
                     Tensor& packed) {
-  constexpr int64_t kTogether = sizeof(T) == 1 ? 2 : 1;
   constexpr int64_t kPanelsPerItem = 8;
   const Matrix<T> all = {b.data<T>(),
                          source.transposed ? source.depth : source.count * source.columns,
                          source.transposed};
   const int64_t blocks = packed.dim(1);
   const int64_t panels = packed.dim(2);
-  const int64_t block_depth = packed.dim(3) * kTogether;
-  const int64_t panel_size = block_depth * kPanel;
+  const int64_t block_depth = (packed.dim(3) - (kTogether == 4 ? 1 : 0)) * kTogether;
+  const int64_t panel_size = packed.dim(3) * packed.dim(4);
   const int64_t items = CeilDiv(panels, kPanelsPerItem);
   const auto pack = [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
@@ -79,6 +99,12 @@ absl::Status PackAs(const RunContext& context, const PackedMatrix::Source& sourc
       if (depth < block_depth) std::fill_n(target, CeilDiv(columns, kPanel) * panel_size, T{});
       FillPanels<kPanel, kTogether>(all.From(k, block / blocks * source.columns + column), depth,
                                     columns, panel_size, target);
+      if constexpr (kTogether == 4) {
+        for (int64_t i = 0; i < CeilDiv(columns, kPanel); ++i) {
+          SignAndSum(source.dtype == DType::kUint8, depth, block_depth / kTogether,
+                     target + i * panel_size);
+        }
+      }
     }
   };
   return context.ParallelFor(source.count * blocks * items,
@@ -101,22 +127,23 @@ template void PackPanels(const Matrix<float>&, int64_t, int64_t, int64_t, float*
 template void PackPanels(const Matrix<double>&, int64_t, int64_t, int64_t, double*);
 template void PackPanels(const Matrix<uint32_t>&, int64_t, int64_t, int64_t, uint32_t*);
 template void PackPanels(const Matrix<uint64_t>&, int64_t, int64_t, int64_t, uint64_t*);
-template void PackPanels(const Matrix<Int16Pair>&, int64_t, int64_t, int64_t, Int16Pair*);
 
 TensorSpec PackedMatrix::Source::PackedSpec() const {
-  const int64_t steps = CeilDiv(depth, Interleaving(dtype));
-  const int64_t block_depth = BlockDepth(steps);
+  const int64_t together = Interleaving(dtype, for_dots);
+  const int64_t steps = CeilDiv(depth, together);
+  const int64_t unit = for_dots ? kTileSide : 1;
+  const int64_t block_depth = CeilDiv(BlockDepth(steps), unit) * unit;
   return {dtype,
-          {count, CeilDiv(steps, block_depth), CeilDiv(columns, kPanel), block_depth,
-           kPanel * Interleaving(dtype)}};
+          {count, CeilDiv(steps, block_depth), CeilDiv(columns, kPanel),
+           block_depth + (HasSums(dtype, for_dots) ? 1 : 0), kPanel * together}};
 }
 
 absl::Status PackedMatrix::Pack(const RunContext& context, const Source& source, const Tensor& b,
                                 Tensor& packed) {
-  const int64_t bytes = ElementBytes(source.dtype);
-  return (bytes == 1   ? PackAs<uint8_t>
-          : bytes == 2 ? PackAs<uint16_t>
-                       : PackAs<float>)(context, source, b, packed);
+  const auto bytes = source.for_dots ? PackAs<uint8_t, 4> : PackAs<uint8_t, 2>;
+  const auto halves = source.for_dots ? PackAs<uint16_t, 2> : PackAs<uint16_t, 1>;
+  const int64_t size = ElementBytes(source.dtype);
+  return (size == 1 ? bytes : size == 2 ? halves : PackAs<float, 1>)(context, source, b, packed);
 }
 
 PackedMatrix::PackedMatrix(const Tensor& packed, int64_t columns, const int16_t* zero_points)
@@ -125,17 +152,31 @@ PackedMatrix::PackedMatrix(const Tensor& packed, int64_t columns, const int16_t*
       columns_(columns),
       blocks_(packed.dim(1)),
       panels_(packed.dim(2)),
-      block_depth_(packed.dim(3)),
+      is_for_dots_(packed.dim(4) != kPanel * Interleaving(dtype_, /*for_dots=*/false)),
+      panel_lines_(packed.dim(3)),
+      block_depth_(panel_lines_ - (HasSums(dtype_, is_for_dots_) ? 1 : 0)),
       zero_points_(zero_points) {}
+
+void PackedMatrix::AddColumnSums(int64_t matrix, int64_t first_column, int64_t columns,
+                                 int32_t* sums) const {
+  for (int64_t block = 0; block < blocks_; ++block) {
+    const auto* line =
+        reinterpret_cast<const int32_t*>(Panels(matrix, block, first_column, columns, nullptr)) +
+        block_depth_ * kPanel;
+    for (int64_t column = 0; column < columns; column += kPanel, line += panel_stride()) {
+      std::transform(line, line + kPanel, sums + column, sums + column, std::plus<uint32_t>());
+    }
+  }
+}
 
 const std::byte* PackedMatrix::Panels(int64_t matrix, int64_t block, int64_t first_column,
                                       int64_t columns, std::byte* scratch) const {
-  const int64_t panel_size = block_depth_ * kPanel * Interleaving(dtype_);
+  const int64_t panel_size = panel_stride() * Interleaving(dtype_, is_for_dots_);
   const int64_t first_panel = (matrix * blocks_ + block) * panels_ + first_column / kPanel;
   const std::byte* const stored = data_ + first_panel * panel_size * ElementBytes(dtype_);
   if (!needs_scratch()) return stored;
 
-  ConvertElements(dtype_, stored, Interleaving(dtype_) == 2 ? DType::kInt16 : DType::kFloat32,
+  ConvertElements(dtype_, stored, ElementBytes(dtype_) == 1 ? DType::kInt16 : DType::kFloat32,
                   scratch, CeilDiv(columns, kPanel) * panel_size);
   auto* values = reinterpret_cast<int16_t*>(scratch);
   for (int64_t column = 0; zero_points_ != nullptr && column < columns; column += kPanel) {

@@ -7,7 +7,7 @@
 #include <cstdint>
 
 #include "kernels/core/run_context.h"
-#include "kernels/linalg/product.h"
+#include "kernels/linalg/block_product.h"
 
 namespace tensord::linalg {
 
@@ -22,8 +22,9 @@ int64_t BlockDepth(int64_t depth);
 template <class T>
 void PackPanels(const Matrix<T>& b, int64_t depth, int64_t columns, int64_t panel_depth, T* panels);
 
-// For matrices of float32 or float16, which multiply as float, and of int8 or uint8, which multiply
-// as Int16Pair and so count their depth in pairs.
+// Floats multiply as float, and bytes as Int16Pair. For a CPU's dot products, bfloat16 multiplies
+// as BFloat16Pair, and bytes as ByteQuad: unsigned ones are then stored less 128. Depth counts in
+// lanes.
 class PackedMatrix {
  public:
   // Matrices that are stored side by side, as a filter holds those of its groups.
@@ -35,6 +36,7 @@ class PackedMatrix {
     int64_t columns;  // Of each.
     int64_t count = 1;
     bool transposed = false;
+    bool for_dots = false;
   };
 
   static absl::Status Pack(const RunContext& context, const Source& source, const Tensor& b,
@@ -44,7 +46,12 @@ class PackedMatrix {
   PackedMatrix(const Tensor& packed, int64_t columns, const int16_t* zero_points = nullptr);
 
   int64_t block_depth() const { return block_depth_; }
-  bool needs_scratch() const { return dtype_ != DType::kFloat32; }
+  int64_t panel_stride() const { return panel_lines_ * kPanelColumns<float>; }
+  bool is_for_dots() const { return is_for_dots_; }
+  bool needs_scratch() const { return dtype_ != DType::kFloat32 && !is_for_dots_; }
+
+  // Of bytes for dot products: adds to `sums` those of whole panels' columns, as they are stored.
+  void AddColumnSums(int64_t matrix, int64_t first_column, int64_t columns, int32_t* sums) const;
 
   // The panels of one block from `first_column` on, which is the first of a panel. They are widened
   // into `scratch` unless they are stored as they are read.
@@ -57,6 +64,8 @@ class PackedMatrix {
   int64_t columns_;
   int64_t blocks_;
   int64_t panels_;
+  bool is_for_dots_;
+  int64_t panel_lines_;
   int64_t block_depth_;
   const int16_t* zero_points_;
 };

@@ -3,8 +3,19 @@
 #pragma once
 
 #include <cstdint>
+#include <type_traits>
 
 namespace tensord::linalg {
+
+// Numbers that follow each other in depth, the first in the lowest bits.
+enum class Int16Pair : int32_t {};
+enum class ByteQuad : int32_t {};  // Unsigned in a, and signed in b.
+enum class BFloat16Pair : int32_t {};
+
+// What products of T add up to.
+template <class T>
+using SumOf = std::conditional_t<std::is_same_v<T, BFloat16Pair>, float,
+                                 std::conditional_t<std::is_enum_v<T>, int32_t, T>>;
 
 // A matrix stored by rows, or by columns if `transposed`, which lie `stride` elements apart.
 template <class T>
@@ -50,7 +61,7 @@ struct Product {
   int64_t depth;
   Matrix<T> a;
   Matrix<T> b;
-  T* y;
+  SumOf<T>* y;
   int64_t y_stride;
   bool accumulate = false;                     // Adds to y instead.
   const ScatteredRows* scattered_a = nullptr;  // Says where in a.data the rows are.

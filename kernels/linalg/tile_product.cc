@@ -4,10 +4,13 @@
 #include <array>
 #include <type_traits>
 
+#include "kernels/core/convert.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/layout/tile_copy.h"
 #include "kernels/linalg/block_product.h"
 #include "kernels/linalg/packed_matrix.h"
+#include "kernels/linalg/tile_unit.h"
+#include "kernels/linalg/units.h"
 
 namespace tensord::linalg {
 namespace {
@@ -39,8 +42,8 @@ template <class T>
 void PlainProduct(const Product<T>& p, const Tile& tile) {
   for (int64_t row = tile.first_row; row < tile.first_row + tile.rows; ++row) {
     for (int64_t column = tile.first_column; column < tile.first_column + tile.columns; ++column) {
-      T& y = p.y[row * p.y_stride + column];
-      T sum = p.accumulate ? y : T{};
+      SumOf<T>& y = p.y[row * p.y_stride + column];
+      SumOf<T> sum = p.accumulate ? y : 0;
       if constexpr (!std::is_enum_v<T>) {
         for (int64_t k = 0; k < p.depth; ++k) sum += p.a.at(row, k) * p.b.at(k, column);
       }
@@ -58,6 +61,25 @@ bool HasDenseRows(const Matrix<T>& matrix) {
 template <class T>
 Matrix<T> ByRows(const Matrix<T>& matrix) {
   return {matrix.data, matrix.transposed ? 1 : matrix.stride};
+}
+
+// Writes a row of floats as bfloat16, and zeros after it up to `length`.
+void RoundRow(const float* row, std::span<const Piece> pieces, int64_t length, BFloat16* rounded) {
+  BFloat16* const end = rounded + length;
+  for (const Piece piece : pieces) {
+    ConvertElements(DType::kFloat32, row + piece.offset, DType::kBFloat16, rounded, piece.length);
+    rounded += piece.length;
+  }
+  std::fill(rounded, end, BFloat16{});
+}
+
+template <class T>
+void ApplyTo(const Product<T>& p, const Epilogue& epilogue, const Tile& tile) {
+  if constexpr (std::is_same_v<T, float>) {
+    if (epilogue.does_nothing()) return;
+    epilogue.Apply(p.y + tile.first_row * p.y_stride + tile.first_column, p.y_stride, tile, p.y,
+                   p.y_stride);
+  }
 }
 
 }  // namespace
@@ -91,12 +113,22 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& p) {
                 : streams             ? kStreamingDepth
                                       : BlockDepth(p.depth);
   const int64_t panel_bytes = depth_step_ * kPanelColumns<T> * kBytes;
-  max_columns_ = std::min(kBlockBytes / panel_bytes * kPanelColumns<T>,
+  if (p.packed_b != nullptr && p.packed_b->is_for_dots()) {
+    on_tiles_ = p.rows > kStripRows / 2 && AvailableUnits().tiles;
+    rounds_a_ = std::is_same_v<T, float>;
+  }
+  // CPUs with tiles have large caches, and wide blocks round each row less often.
+  max_columns_ = std::min((on_tiles_ ? 4 : 1) * kBlockBytes / panel_bytes * kPanelColumns<T>,
                           streams ? kStreamingColumns : kMaxBlockColumns);
   if (copies_b_ || (streams && !whole_panels)) {
     panel_bytes_ = CeilDiv(std::min(max_columns_, p.columns), kPanelColumns<T>) * panel_bytes;
   }
   if (p.a.transposed) row_bytes_ = std::min(p.rows, kMaxPartRows / 2 + 2) * depth_step_ * kBytes;
+  if (rounds_a_) {
+    row_bytes_ = CeilDiv(std::min(p.rows, kMaxPartRows + 2), kSquareSide) * kSquareSide *
+                 depth_step_ * kBytes;
+    depth_step_ *= 2;
+  }
 }
 
 template <class T>
@@ -120,49 +152,67 @@ void TileMultiplier<T>::RunDots(const Product<T>& p, const Tile& tile, int64_t k
 }
 
 template <class T>
+template <class Lanes>
 void TileMultiplier<T>::RunBlock(const Product<T>& p, const Tile& tile, int64_t k, int64_t depth,
-                                 std::byte* scratch,
-                                 absl::FunctionRef<void(const Tile&)> finish) const {
+                                 std::byte* scratch, const Epilogue& epilogue,
+                                 Finish finish) const {
   constexpr int64_t kBytes = sizeof(T);
   const bool last = k + depth == p.depth;
-  Block<T> block = {.columns = tile.columns,
-                    .panel_stride = depth_step_ * kPanelColumns<T>,
-                    .y_stride = p.y_stride,
-                    .accumulate = p.accumulate || k > 0};
+  Block<Lanes> block = {.columns = tile.columns,
+                        .panel_stride = depth_step_ * kPanelColumns<T>,
+                        .y_stride = p.y_stride,
+                        .accumulate = p.accumulate || k > 0,
+                        .on_tiles = on_tiles_};
 
   // A partial panel that is read in place reaches into the next row, which the last ones lack.
   const bool overreaches =
       tile.columns % kPanelColumns<T> != 0 && k + depth + kPanelColumns<T> / 2 > p.depth;
   if (p.packed_b != nullptr) {
-    block.b = reinterpret_cast<const T*>(p.packed_b->Panels(
+    block.b = reinterpret_cast<const Lanes*>(p.packed_b->Panels(
         p.packed_index, k / depth_step_, tile.first_column, tile.columns, scratch));
-  } else if (copies_b_ || overreaches) {
-    auto* const panels = reinterpret_cast<T*>(scratch);
-    PackPanels(p.b.From(k, tile.first_column), depth, tile.columns, depth_step_, panels);
-    block.b = panels;
-  } else {
-    block.b = &p.b.at(k, tile.first_column);
-    block.panel_stride = kPanelColumns<T>;
-    block.depth_stride = p.b.stride;
+    block.panel_stride = p.packed_b->panel_stride();
+  } else if constexpr (!std::is_enum_v<Lanes>) {
+    if (copies_b_ || overreaches) {
+      auto* const panels = reinterpret_cast<T*>(scratch);
+      PackPanels(p.b.From(k, tile.first_column), depth, tile.columns, depth_step_, panels);
+      block.b = panels;
+    } else {
+      block.b = &p.b.at(k, tile.first_column);
+      block.panel_stride = kPanelColumns<T>;
+      block.depth_stride = p.b.stride;
+    }
   }
 
-  std::array<Piece, kMaxBlockDepth> pieces;
-  pieces[0] = {p.a.transposed ? 0 : k, depth};
-  block.pieces = std::span(pieces).first(
-      p.scattered_a != nullptr ? p.scattered_a->Pieces(k, k + depth, pieces.data()) : 1);
+  std::array<Piece, 2 * kMaxBlockDepth> all_pieces;
+  all_pieces[0] = {p.a.transposed ? 0 : k, depth};
+  const std::span<const Piece> pieces =
+      std::span(all_pieces)
+          .first(p.scattered_a != nullptr ? p.scattered_a->Pieces(k, k + depth, all_pieces.data())
+                                          : 1);
+  const Piece rounded = {0, CeilDiv(depth, 2 * kTileSide) * kTileSide};
+  block.pieces = rounds_a_ ? std::span(&rounded, 1) : pieces;
 
   const int64_t part_rows =
-      p.a.transposed ? kMaxPartRows / 2
-                     : std::clamp<int64_t>(kPartElements / tile.columns / kStripRows * kStripRows,
-                                           kStripRows, kMaxPartRows);
+      on_tiles_        ? kMaxPartRows
+      : p.a.transposed ? kMaxPartRows / 2
+                       : std::clamp<int64_t>(kPartElements / tile.columns / kStripRows * kStripRows,
+                                             kStripRows, kMaxPartRows);
   std::array<int64_t, kMaxPartRows + 2> starts;
+  auto* const copied_rows = reinterpret_cast<Lanes*>(scratch + panel_bytes_);
   const int64_t end = tile.first_row + tile.rows;
   for (int64_t row = tile.first_row; row < end; row += block.rows) {
     block.rows = end - row <= part_rows + 2 ? end - row : part_rows;
     block.y = p.y + (p.y_starts != nullptr ? 0 : row * p.y_stride) + tile.first_column;
     if (p.y_starts != nullptr) block.y_starts = p.y_starts + row;
-    if (p.scattered_a != nullptr) {
-      p.scattered_a->Starts(row, block.rows, starts.data());
+    if (p.scattered_a != nullptr) p.scattered_a->Starts(row, block.rows, starts.data());
+    if constexpr (!std::is_same_v<Lanes, T>) {
+      for (int64_t i = 0; i < block.rows; ++i) {
+        RoundRow(p.a.data + (p.scattered_a != nullptr ? starts[i] : (row + i) * p.a.stride), pieces,
+                 2 * rounded.length, reinterpret_cast<BFloat16*>(copied_rows + i * rounded.length));
+      }
+      block.a = copied_rows;
+      block.a_stride = rounded.length;
+    } else if (p.scattered_a != nullptr) {
       block.a = p.a.data;
       block.a_starts = starts.data();
     } else if (p.a.transposed) {
@@ -170,32 +220,41 @@ void TileMultiplier<T>::RunBlock(const Product<T>& p, const Tile& tile, int64_t 
                     .rows = {block.rows, kBytes, depth * kBytes},
                     .columns = {depth, p.a.stride * kBytes, kBytes}},
                    reinterpret_cast<const std::byte*>(&p.a.at(row, k)), scratch + panel_bytes_);
-      block.a = reinterpret_cast<const T*>(scratch + panel_bytes_);
+      block.a = copied_rows;
       block.a_stride = depth;
     } else {
       block.a = &p.a.at(row, 0);
       block.a_stride = p.a.stride;
     }
+    if (last && epilogue.is_light()) block.epilogue = epilogue.From(row, tile.first_column);
     MultiplyBlock(block);
-    if (last) finish({row, block.rows, tile.first_column, tile.columns});
+    if (!last) continue;
+    const Tile part = {row, block.rows, tile.first_column, tile.columns};
+    if (!epilogue.is_light()) ApplyTo(p, epilogue, part);
+    finish(part);
   }
 }
 
 template <class T>
 absl::Status TileMultiplier<T>::Run(const Environment& environment, const Product<T>& product,
-                                    const Tile& tile, std::byte* scratch,
-                                    absl::FunctionRef<void(const Tile&)> finish) const {
+                                    const Tile& tile, std::byte* scratch, const Epilogue& epilogue,
+                                    Finish finish) const {
+  using Rounded = std::conditional_t<std::is_same_v<T, float>, BFloat16Pair, T>;
   if (loop_ == Loop::kPlain) PlainProduct(product, tile);
   for (int64_t k = 0; loop_ != Loop::kPlain && k < product.depth; k += depth_step_) {
     if (k > 0) RETURN_IF_ERROR(environment.Checkpoint());
     const int64_t depth = std::min(depth_step_, product.depth - k);
-    if (loop_ == Loop::kBlocks) {
-      RunBlock(product, tile, k, depth, scratch, finish);
-    } else {
+    if (loop_ != Loop::kBlocks) {
       RunDots(product, tile, k, depth);
+    } else if (rounds_a_) {
+      RunBlock<Rounded>(product, tile, k, depth, scratch, epilogue, finish);
+    } else {
+      RunBlock<T>(product, tile, k, depth, scratch, epilogue, finish);
     }
   }
-  if (loop_ != Loop::kBlocks) finish(tile);
+  if (loop_ == Loop::kBlocks) return absl::OkStatus();
+  ApplyTo(product, epilogue, tile);
+  finish(tile);
   return absl::OkStatus();
 }
 
@@ -204,5 +263,6 @@ template class TileMultiplier<double>;
 template class TileMultiplier<uint32_t>;
 template class TileMultiplier<uint64_t>;
 template class TileMultiplier<Int16Pair>;
+template class TileMultiplier<ByteQuad>;
 
 }  // namespace tensord::linalg

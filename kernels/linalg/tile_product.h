@@ -7,6 +7,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "kernels/core/run_context.h"
+#include "kernels/linalg/epilogue.h"
 #include "kernels/linalg/product.h"
 
 namespace tensord::linalg {
@@ -18,6 +19,8 @@ inline constexpr int64_t kMaxTileScratchBytes = 512 << 10;
 template <class T>
 class TileMultiplier {
  public:
+  using Finish = absl::FunctionRef<void(const Tile&)>;
+
   explicit TileMultiplier(const Product<T>& product);
 
   int64_t max_columns() const { return max_columns_; }
@@ -26,20 +29,26 @@ class TileMultiplier {
   // Whether each tile first copies its part of b, so that few rows do not repay a tile.
   bool copies_b() const { return copies_b_; }
 
-  // Calls `finish` on each part of `tile` that is complete, while that is in the cache. `product`
-  // may differ from the constructor's in where its operands are.
-  absl::Status Run(const Environment& environment, const Product<T>& product, const Tile& tile,
-                   std::byte* scratch, absl::FunctionRef<void(const Tile&)> finish) const;
+  // Applies `epilogue` to each part of `tile` that is complete, and calls any `finish`, while that
+  // is in the cache. `product` may differ from the constructor's in where its operands are.
+  absl::Status Run(
+      const Environment& environment, const Product<T>& product, const Tile& tile,
+      std::byte* scratch, const Epilogue& epilogue = {}, Finish finish = [](const Tile&) {}) const;
 
  private:
   enum class Loop : uint8_t { kPlain, kDotsOfRows, kDotsOfColumns, kBlocks };
 
   void RunDots(const Product<T>& product, const Tile& tile, int64_t k, int64_t depth) const;
+
+  // Multiplies as lanes of `Lanes`, which may be narrower than T.
+  template <class Lanes>
   void RunBlock(const Product<T>& product, const Tile& tile, int64_t k, int64_t depth,
-                std::byte* scratch, absl::FunctionRef<void(const Tile&)> finish) const;
+                std::byte* scratch, const Epilogue& epilogue, Finish finish) const;
 
   Loop loop_ = Loop::kBlocks;
   bool copies_b_ = false;
+  bool rounds_a_ = false;  // To BFloat16Pair.
+  bool on_tiles_ = false;
   int64_t depth_step_ = 1;
   int64_t max_columns_ = 0;
   int64_t panel_bytes_ = 0;

@@ -13,7 +13,8 @@ absl::StatusOr<Plan> PlanPack(const CallSpec& call) {
                                  .depth = b.shape.Product(0, b.rank() - 1),
                                  .columns = b.dim(-1) / call.attrs().Int("count"),
                                  .count = call.attrs().Int("count"),
-                                 .transposed = call.attrs().Bool("transposed")};
+                                 .transposed = call.attrs().Bool("transposed"),
+                                 .for_dots = call.attrs().Bool("forDots")};
   if (source.transposed) std::swap(source.depth, source.columns);
   return Plan{.outputs = {source.PackedSpec()},
               .cost = CopyCost(2 * b.bytes()),
@@ -28,8 +29,12 @@ const Kernel& PackKernel() {
   static const auto* const kernel =
       new Kernel{.name = "PackWeights",
                  .doc = "",
-                 .inputs = {{"b", {DType::kFloat32, DType::kFloat16, DType::kInt8, DType::kUint8}}},
-                 .attrs = {{"count", AttrType::kInt, 1}, {"transposed", AttrType::kBool, false}},
+                 .inputs = {{"b",
+                             {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kInt8,
+                              DType::kUint8}}},
+                 .attrs = {{"count", AttrType::kInt, 1},
+                           {"transposed", AttrType::kBool, false},
+                           {"forDots", AttrType::kBool, false}},
                  .example = "",
                  .plan = PlanPack};
   return *kernel;

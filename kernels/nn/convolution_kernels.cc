@@ -10,6 +10,7 @@
 #include "kernels/nn/channels_last.h"
 #include "kernels/nn/convolution.h"
 #include "kernels/nn/kernels.h"
+#include "kernels/nn/patches.h"
 #include "kernels/nn/window_attrs.h"
 #include "kernels/nn/winograd.h"
 
@@ -74,22 +75,29 @@ absl::StatusOr<Plan> PlanForward(const Variant& variant, const Convolution& conv
   }
   Plan plan = PlanPass(variant, conv, Pass::kForward, shape);
   plan.scratch_bytes = SaturatingAdd(plan.scratch_bytes, finish.scratch_bytes());
-  const bool has_points = conv.filter_is_packed && call.optional_input(kWinogradFilterPosition) != nullptr;
+  const bool has_points =
+      conv.filter_is_packed && call.optional_input(kWinogradFilterPosition) != nullptr;
   const std::optional<Estimate> by_points = has_points ? EstimateWinograd(conv) : std::nullopt;
   if (by_points) {
     plan.cost = by_points->cost;
-    plan.scratch_bytes_per_worker = std::max(plan.scratch_bytes_per_worker, by_points->scratch_bytes_per_worker);
+    plan.scratch_bytes_per_worker =
+        std::max(plan.scratch_bytes_per_worker, by_points->scratch_bytes_per_worker);
   }
-  plan.run = [conv, finish, by_points, method = variant.method](RunContext& context) -> absl::Status {
+  plan.run = [conv, finish, by_points,
+              method = variant.method](RunContext& context) -> absl::Status {
     ASSIGN_OR_RETURN(const linalg::EpiloguePlan::Bound bound, finish.Bind(context));
     ASSIGN_OR_RETURN(const Tensor x, ChannelsLast(context, conv.window, context.input(0)));
-    return WriteChannelsLast(context, conv.window, context.output(), [&](Tensor& y) -> absl::Status {
-      if (by_points) {
-        ASSIGN_OR_RETURN(const bool done, ConvolveWinograd(context, conv, x, context.input(kWinogradFilterPosition), bound.epilogue, y));
-        if (done) return absl::OkStatus();
-      }
-      return method->forward(context, conv, x, context.input(1), bound.epilogue, y);
-    });
+    return WriteChannelsLast(
+        context, conv.window, context.output(), [&](Tensor& y) -> absl::Status {
+          if (by_points) {
+            ASSIGN_OR_RETURN(
+                const bool done,
+                ConvolveWinograd(context, conv, x, context.input(kWinogradFilterPosition),
+                                 bound.epilogue, y));
+            if (done) return absl::OkStatus();
+          }
+          return method->forward(context, conv, x, context.input(1), bound.epilogue, y);
+        });
   };
   return plan;
 }
@@ -128,31 +136,28 @@ absl::StatusOr<Plan> PlanGrouped(const CallSpec& call) {
   return PlanForward({is_depthwise ? &kDepthwise : &kDense, kAnyRank}, conv, call, /*fused=*/true);
 }
 
-absl::Status ConvolveIntegers(RunContext& context, const Convolution& conv) {
+absl::Status ConvolveIntegers(RunContext& context, const Convolution& conv,
+                              const linalg::IntegerProduct& product) {
   const Window& window = conv.window;
   const int64_t channels = window.input_channels / conv.groups;
-  ASSIGN_OR_RETURN(
-      const linalg::IntegerProduct product,
-      linalg::IntegerProduct::Make(context, context.input(1), conv.filter_is_packed,
-                                   window.taps() * channels, conv.output_channels, conv.groups));
-  const auto read = [&](int64_t first, int64_t end, int64_t group, int16_t* rows, int64_t stride) {
-    std::fill_n(rows, (end - first) * stride, 0);
-    window.ForEachTap(first, end, context.environment().cancellation,
-                      [&](int64_t pixel, int64_t source, int64_t tap) {
-                        product.Center(source * window.input_channels + group * channels, channels,
-                                       0, rows + (pixel - first) * stride + tap * channels);
-                      });
+  const auto read = [&](int64_t first, int64_t end, int64_t group, uint8_t zero, uint8_t* rows,
+                        int64_t stride) {
+    GatherPatches(window, context.input(0).data<uint8_t>() + group * channels,
+                  {first, end, channels, stride}, zero, context.environment().cancellation, rows);
   };
-  return product.Run(context, window.batch * window.output_pixels(), read,
-                     context.output().mutable_data<int32_t>());
+  return product.Run(context, {context.input(1), 0, window.batch * window.output_pixels(), read});
 }
 
 absl::StatusOr<Plan> PlanInteger(const CallSpec& call) {
   ASSIGN_OR_RETURN(const Convolution conv, MakeGrouped(call));
-  const TensorSpec y = {DType::kInt32, conv.window.OutputShape(conv.output_channels)};
   const int64_t depth = conv.window.taps() * (conv.window.input_channels / conv.groups);
-  ASSIGN_OR_RETURN(Plan plan, linalg::IntegerProduct::PlanFor(call, y, 1, depth));
-  plan.run = [conv](RunContext& context) { return ConvolveIntegers(context, conv); };
+  ASSIGN_OR_RETURN(const auto product,
+                   linalg::IntegerProduct::Make(call, conv.window.OutputShape(conv.output_channels),
+                                                depth, conv.groups, 1));
+  Plan plan = product.plan();
+  plan.run = [conv, product](RunContext& context) {
+    return ConvolveIntegers(context, conv, product);
+  };
   return plan;
 }
 
@@ -241,12 +246,15 @@ Kernel Grouped(const Text& text, DType result) {
   kernel.attrs.push_back({"groups", AttrType::kInt, 1,
                           "Each group of output channels reads its own group of input channels.",
                           1});
-  kernel.shapes = [=](const SymbolicCall& call) { return InferForward(variant, call, result); };
   if (result == DType::kInt32) {
-    kernel.inputs = linalg::IntegerProduct::Inputs("x", "filter", "xZeroPoint", "filterZeroPoint");
     kernel.plan = PlanInteger;
-    return kernel;
+    kernel.shapes = [=](const SymbolicCall& call) {
+      return InferForward(variant, call, linalg::IntegerProduct::ResultType(call));
+    };
+    return linalg::IntegerProduct::Declare(std::move(kernel),
+                                           {"x", "filter", "xZeroPoint", "filterZeroPoint"});
   }
+  kernel.shapes = [=](const SymbolicCall& call) { return InferForward(variant, call, result); };
   kernel.plan = PlanGrouped;
   return linalg::WithEpilogue(std::move(kernel));
 }
@@ -290,7 +298,8 @@ std::vector<Kernel> ConvolutionKernels() {
       Grouped({"ConvolutionInteger",
                "Convolution of x - xZeroPoint and filter - filterZeroPoint, exact in int32. A zero "
                "point has its "
-               "operand's dtype and one value; the filter's may have one for each output channel.",
+               "operand's dtype and one value; the filter's may have one for each output channel. "
+               "The other inputs are as for MatMulInteger.",
                "x=uint8[1,4,4,2]:3 filter=int8[3,3,2,3]:2 xZeroPoint=uint8:1 strides=1 pad=same"},
               DType::kInt32),
       Forward(conv2d, {"Conv2D",

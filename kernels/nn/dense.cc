@@ -65,8 +65,10 @@ bool IsSignalFilter(const Convolution& conv) {
          !conv.filter_is_packed;
 }
 
+// A single output channel would fill one lane of each vector. Copied patches are summed along
+// theirs.
 bool ReadsInPlace(const Convolution& conv) {
-  return conv.groups > 1 || WindowRows::Suits(conv.window);
+  return conv.groups > 1 || (conv.output_channels > 1 && WindowRows::Suits(conv.window));
 }
 
 Estimate EstimatePass(const Convolution& conv, Pass pass) {
@@ -122,13 +124,13 @@ absl::Status Forward(const RunContext& context, const Convolution& conv, const T
   }
 
   const auto convolve = [&](int64_t begin, int64_t end, float* patches) {
-    GatherPatches(conv.window, x.data<float>(), begin, end, context.environment().cancellation,
-                  patches);
+    GatherPatches(conv.window, x.data<float>(), PatchRows::Whole(conv.window, begin, end), 0.0F,
+                  context.environment().cancellation, patches);
     linalg::Product<float> product = whole;
     product.rows = end - begin;
     product.a.data = patches;
     product.y += begin * chunks.channels;
-    return Multiply(context, product, epilogue.FromRow(begin));
+    return Multiply(context, product, epilogue.From(begin));
   };
   return context.ParallelFor(
       CeilDiv(chunks.pixels, chunks.rows), chunks.rows * chunks.cost_per_pixel(),
@@ -154,8 +156,8 @@ absl::Status InputGradient(const RunContext& context, const Convolution& conv, c
 
   const auto scatter = [&](int64_t begin, int64_t end, float* patches) {
     RETURN_IF_ERROR(multiply(begin, end, patches));
-    AddPatches(conv.window, patches, begin, end, context.environment().cancellation,
-               dx.mutable_data<float>());
+    AddPatches(conv.window, patches, PatchRows::Whole(conv.window, begin, end),
+               context.environment().cancellation, dx.mutable_data<float>());
     return absl::OkStatus();
   };
   // The windows of one image overlap, so groups of whole images are what is shared out.
@@ -193,8 +195,8 @@ absl::Status FilterGradient(const RunContext& context, const Convolution& conv, 
 
   const auto add_pixels = [&](int64_t first, int64_t last, float* sums) {
     return chunks.ForEach(context, first, last, [&](int64_t begin, int64_t end, float* patches) {
-      GatherPatches(conv.window, x.data<float>(), begin, end, context.environment().cancellation,
-                    patches);
+      GatherPatches(conv.window, x.data<float>(), PatchRows::Whole(conv.window, begin, end), 0.0F,
+                    context.environment().cancellation, patches);
       return multiply(begin, end, patches, sums, true);
     });
   };

@@ -50,8 +50,13 @@ Nanoseconds FoldCost(const Window& window, int64_t channels) {
 absl::Status WeightedSums(const RunContext& context, const Window& window, int64_t channels,
                           const float* x, const float* filter, const linalg::Epilogue& epilogue,
                           float* y) {
-  return Fold(context, window, FoldKind::kWeightedSum, channels, {.x = x, .filter = filter, .y = y},
-              epilogue);
+  FoldJob job = {.x = x, .filter = filter, .y = y};
+  if (!epilogue.is_light() || epilogue.residual.data != nullptr || epilogue.bias.stride != 0) {
+    return Fold(context, window, FoldKind::kWeightedSum, channels, job, epilogue);
+  }
+  job.bias = epilogue.bias.data;
+  job.activation = epilogue.activation;
+  return Fold(context, window, FoldKind::kWeightedSum, channels, job);
 }
 
 absl::Status Means(const RunContext& context, const Window& window, const float* x, float if_empty,

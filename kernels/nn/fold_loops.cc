@@ -6,6 +6,8 @@
 
 // For each instruction set, from here on.
 #include "kernels/core/simd.h"
+//
+#include "kernels/elementwise/activations-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace tensord::nn::HWY_NAMESPACE {
@@ -17,7 +19,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 //
 //   Start(d) is the state before any tap,
 //   Add(d, state, source, tap) takes in the elements at those offsets of x and the filter, and
-//   Finish(d, state, target, taps) writes the result at that offset.
+//   Finish(d, state, target, channel, taps) writes the result at that offset.
 //
 // kInterleaved is how many such folds run side by side, to hide the latency of Add.
 
@@ -34,7 +36,11 @@ struct WeightedSum {
     return hn::MulAdd(hn::LoadU(d, x + source), hn::LoadU(d, filter + tap), sum);
   }
   template <class D, class V>
-  HWY_INLINE void Finish(D d, V sum, int64_t target, int64_t /*taps*/) const {
+  HWY_INLINE void Finish(D d, V sum, int64_t target, int64_t channel, int64_t /*taps*/) const {
+    namespace ops = elementwise::HWY_NAMESPACE;
+    if (job.bias != nullptr) sum = hn::Add(sum, hn::LoadU(d, job.bias + channel));
+    if (job.activation == linalg::Activation::kRelu) sum = ops::Relu::Vector(d, sum);
+    if (job.activation == linalg::Activation::kRelu6) sum = ops::Relu6::Vector(d, sum);
     hn::StoreU(sum, d, y + target);
   }
 
@@ -57,7 +63,7 @@ struct Mean {
     return hn::Add(sum, hn::PromoteTo(d, hn::LoadU(hn::Rebind<float, D>(), x + source)));
   }
   template <class D, class V>
-  HWY_INLINE void Finish(D d, V sum, int64_t target, int64_t taps) const {
+  HWY_INLINE void Finish(D d, V sum, int64_t target, int64_t /*channel*/, int64_t taps) const {
     const hn::Rebind<float, D> floats;
     const V mean = taps == 0 ? hn::Set(d, job.if_empty)
                              : hn::Mul(sum, hn::Set(d, 1 / static_cast<double>(taps)));
@@ -80,10 +86,14 @@ struct Maximum {
   template <class D, class V>
   HWY_INLINE V Add(D d, V largest, int64_t source, int64_t /*tap*/) const {
     const V value = hn::LoadU(d, x + source);
-    return hn::IfThenElse(hn::Gt(value, largest), value, largest);
+    // x86's maximum is its second operand if either is NaN.
+    return HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX2
+               ? hn::Max(value, largest)
+               : hn::IfThenElse(hn::Gt(value, largest), value, largest);
   }
   template <class D, class V>
-  HWY_INLINE void Finish(D d, V largest, int64_t target, int64_t /*taps*/) const {
+  HWY_INLINE void Finish(D d, V largest, int64_t target, int64_t /*channel*/,
+                         int64_t /*taps*/) const {
     hn::StoreU(largest, d, y + target);
   }
 
@@ -127,7 +137,8 @@ struct Largest {
             hn::IfThenElse(hn::RebindMask(ints, wins), place, best.place)};
   }
   template <class D>
-  HWY_INLINE void Finish(D d, State<D> best, int64_t target, int64_t /*taps*/) const {
+  HWY_INLINE void Finish(D d, State<D> best, int64_t target, int64_t /*channel*/,
+                         int64_t /*taps*/) const {
     const hn::RebindToSigned<D> ints;
     if (values != nullptr) hn::StoreU(best.value, d, values + target);
     if (places == nullptr) return;
@@ -147,6 +158,7 @@ struct Offsets {
   int64_t source;
   int64_t tap;
   int64_t target;
+  int64_t channel;
 };
 
 // kCount folds, `apart` from one another.
@@ -172,8 +184,34 @@ HWY_INLINE void FoldSideBySide(const Op& op, D d, const FoldJob& job,
   }
 #pragma GCC unroll 8
   for (int i = 0; i < kCount; ++i) {
-    op.Finish(d, states[i], at.target + i * apart.target, counts[0] * counts[1] * counts[2]);
+    op.Finish(d, states[i], at.target + i * apart.target, at.channel + i * apart.channel,
+              counts[0] * counts[1] * counts[2]);
   }
+}
+
+// The same for kCount windows of one plane that are kWidth taps wide and kStride taps apart.
+// Windows that overlap then share their loads.
+template <int kCount, int kWidth, int kStride, class Op, class D>
+HWY_INLINE void Slide(const Op& op, D d, const FoldJob& job, int64_t rows, Offsets at) {
+  const int64_t step = job.channels;
+  decltype(op.Start(d)) states[kCount];
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i) states[i] = op.Start(d);
+  for (int64_t y = 0; y < rows; ++y, at.source += job.steps.source[1], at.tap += job.steps.tap[1]) {
+    int64_t source = at.source;
+#pragma GCC unroll 16
+    for (int column = 0; column < (kCount - 1) * kStride + kWidth; ++column, source += step) {
+#pragma GCC unroll 3
+      for (int x = 0; x < kWidth; ++x) {
+        const int i = (column - x) / kStride;
+        if (column < x || (column - x) % kStride != 0 || i >= kCount) continue;
+        states[i] = op.Add(d, states[i], source, at.tap + x * step);
+      }
+    }
+  }
+#pragma GCC unroll 8
+  for (int i = 0; i < kCount; ++i)
+    op.Finish(d, states[i], at.target + i * step, at.channel, rows * kWidth);
 }
 
 // Calls `visit(start)` on pieces of `length` that cover [0, size). Requires length <= size. The
@@ -199,9 +237,29 @@ HWY_FLATTEN void FoldRun(const FoldJob& shared_job, const Run& shared_run) {
   }
   const auto at = [&](int64_t pixel, int64_t channel) {
     return Offsets{first.source + pixel * job.steps.next_window + channel, first.tap + channel,
-                   first.target + pixel * channels + channel};
+                   first.target + pixel * channels + channel, channel};
   };
 
+  if constexpr (kCount > 1 && kLanes >= 4) {
+    const auto slides = [&]<int kWindows, int kWidth, int kStride>() HWY_ATTR {
+      if (run.length < kWindows || run.counts[2] != kWidth ||
+          job.steps.next_window != kStride * channels)
+        return false;
+      Cover(run.length, kWindows, [&](int64_t pixel) HWY_ATTR {
+        Cover(channels, kLanes, [&](int64_t channel) HWY_ATTR {
+          Slide<kWindows, kWidth, kStride>(op, d, job, run.counts[1], at(pixel, channel));
+        });
+      });
+      return true;
+    };
+    const bool is_small =
+        run.counts[0] == 1 && run.counts[1] <= 3 && job.steps.source[2] == channels;
+    if (is_small &&
+        (slides.template operator()<6, 3, 1>() || slides.template operator()<5, 3, 1>() ||
+         slides.template operator()<6, 3, 2>() || slides.template operator()<4, 2, 2>())) {
+      return;
+    }
+  }
   if (kCount > 1 && run.length >= kCount) {
     const Offsets pixels_apart = {job.steps.next_window, 0, channels};
     Cover(run.length, kCount, [&](int64_t pixel) HWY_ATTR {
@@ -215,7 +273,7 @@ HWY_FLATTEN void FoldRun(const FoldJob& shared_job, const Run& shared_run) {
     if (kCount > 1 && channels >= kCount * kLanes) {
       Cover(channels, kCount * kLanes, [&](int64_t channel) HWY_ATTR {
         FoldSideBySide<kCount>(op, d, job, run.counts, at(pixel, channel),
-                               {kLanes, kLanes, kLanes});
+                               {kLanes, kLanes, kLanes, kLanes});
       });
     } else {
       Cover(channels, kLanes, [&](int64_t channel) HWY_ATTR {

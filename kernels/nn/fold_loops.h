@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "kernels/core/thread_pool.h"
+#include "kernels/linalg/epilogue.h"
 #include "kernels/nn/window.h"
 
 namespace tensord::nn {
@@ -19,7 +20,9 @@ struct FoldJob {
   int32_t* places = nullptr;
   float if_empty = 0;
   bool locate_in_filter = false;
-  bool backwards = false;  // Visits the taps from the last to the first.
+  bool backwards = false;       // Visits the taps from the last to the first.
+  const float* bias = nullptr;  // For each channel.
+  linalg::Activation activation = linalg::Activation::kLinear;  // A light one.
 
   int64_t channels = 0;
   int64_t filter_channels = 0;  // Zero without a filter.

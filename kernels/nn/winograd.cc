@@ -25,8 +25,9 @@ constexpr int64_t kMinChannels = 32;
 constexpr int64_t kMaxDepth = 4096;
 constexpr int64_t kMaxDilation = 32;
 
-// Six by six points make a filter four times as large. Wider layers have too few pixels to repay
-// reading that.
+// Six points along the width make a filter nearly three times as large. Wider layers have too few
+// pixels to repay reading that. Along the height as well, they would err three times as much as
+// plain sums.
 constexpr int64_t kMaxWeightsForSixPoints = 128 * 128;
 
 // The output channels that are computed at all points, and taken back, before the next are.
@@ -35,8 +36,8 @@ constexpr int64_t kMaxChunkPanels = 4;
 // What follows from the filter's shape alone.
 struct Scheme {
   Scheme(int64_t height, int64_t width, int64_t inputs, int64_t outputs)
-      : height_points(height == 1 ? 1 : inputs * outputs <= kMaxWeightsForSixPoints ? 6 : 4),
-        width_points(height == 1 ? 6 : height_points),
+      : height_points(height == 1 ? 1 : 4),
+        width_points(height == 1 || inputs * outputs <= kMaxWeightsForSixPoints ? 6 : 4),
         groups(CeilDiv(width, kTaps)),
         depth(groups * inputs),
         chunks(CeilDiv(outputs, kMaxChunkPanels * kPanel)),
@@ -51,9 +52,13 @@ struct Scheme {
   int tile_width() const { return width_points - 2; }
 
   // The last chunk overlaps the one before it.
-  int64_t ChunkStart(int64_t index, int64_t outputs) const { return std::min(index * chunk, outputs - chunk); }
+  int64_t ChunkStart(int64_t index, int64_t outputs) const {
+    return std::min(index * chunk, outputs - chunk);
+  }
 
-  linalg::PackedMatrix::Source source() const { return {DType::kFloat32, depth, chunk, chunks * points()}; }
+  linalg::PackedMatrix::Source source() const {
+    return {DType::kFloat32, depth, chunk, chunks * points()};
+  }
 
   int height_points;
   int width_points;
@@ -67,8 +72,9 @@ struct Scheme {
 double TapFactor(int points, int point, int tap) {
   if (points == 1) return 1;
   if (point == points - 1) return tap == kTaps - 1 ? 1 : 0;
-  const std::vector<double> places = points == 4 ? std::vector<double>{0, 1, -1}
-                                                 : std::vector<double>{0, kNearPoint, -kNearPoint, kFarPoint, -kFarPoint};
+  const std::vector<double> places =
+      points == 4 ? std::vector<double>{0, 1, -1}
+                  : std::vector<double>{0, kNearPoint, -kNearPoint, kFarPoint, -kFarPoint};
   double factor = std::pow(places[point], tap);
   for (const double other : places) factor /= other == places[point] ? 1 : places[point] - other;
   return factor;
@@ -88,7 +94,10 @@ absl::Status TransformFilter(RunContext& context) {
                         TapFactor(scheme.width_points, point % scheme.width_points, tap % kTaps));
     }
   }
-  ASSIGN_OR_RETURN(Tensor plain, context.Temporary({DType::kFloat32, {scheme.depth, scheme.chunks, scheme.points(), scheme.chunk}}));
+  ASSIGN_OR_RETURN(
+      Tensor plain,
+      context.Temporary(
+          {DType::kFloat32, {scheme.depth, scheme.chunks, scheme.points(), scheme.chunk}}));
   const auto transform = [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
       const int64_t point = item % scheme.points();
@@ -106,7 +115,8 @@ absl::Status TransformFilter(RunContext& context) {
       std::copy_n(sums.begin(), scheme.chunk, plain.mutable_data<float>() + item * scheme.chunk);
     }
   };
-  RETURN_IF_ERROR(context.ParallelFor(plain.num_elements() / scheme.chunk, 4.0 * scheme.chunk, transform));
+  RETURN_IF_ERROR(
+      context.ParallelFor(plain.num_elements() / scheme.chunk, 4.0 * scheme.chunk, transform));
   return linalg::PackedMatrix::Pack(context, scheme.source(), plain, context.output());
 }
 
@@ -115,7 +125,8 @@ class Tiling {
  public:
   explicit Tiling(const Convolution& conv)
       : window(conv.window),
-        scheme(window.height().size, window.width().size, window.input_channels, conv.output_channels),
+        scheme(window.height().size, window.width().size, window.input_channels,
+               conv.output_channels),
         outputs(conv.output_channels),
         dilation(window.width().dilation),
         band_width(scheme.tile_width() * dilation),
@@ -131,15 +142,20 @@ class Tiling {
   }
 
   // Between points. The padding keeps them out of each other's sets of the cache.
-  int64_t Stride(int64_t row_length) const { return CeilDiv(max_block_bands() * dilation * row_length, 2 * kPanel) * 2 * kPanel + kPanel; }
+  int64_t Stride(int64_t row_length) const {
+    return CeilDiv(max_block_bands() * dilation * row_length, 2 * kPanel) * 2 * kPanel + kPanel;
+  }
 
   int64_t scratch_bytes() const {
-    return (scheme.points() * (Stride(scheme.depth) + Stride(scheme.chunk)) + window.input_channels + scheme.chunk) * kFloatBytes;
+    return (scheme.points() * (Stride(scheme.depth) + Stride(scheme.chunk)) +
+            window.input_channels + scheme.chunk) *
+           kFloatBytes;
   }
 
   Nanoseconds cost() const {
     const auto tiles = static_cast<double>(bands * dilation);
-    return scheme.points() * (linalg::ProductCost(tiles, outputs, scheme.depth) + 0.3 * tiles * (scheme.depth + outputs));
+    return scheme.points() * (linalg::ProductCost(tiles, outputs, scheme.depth) +
+                              0.3 * tiles * (scheme.depth + outputs));
   }
 
   // Calls `visit(image, y, x, count)` on the bands of each row within [begin, end).
@@ -147,7 +163,8 @@ class Tiling {
   void ForEachRow(int64_t begin, int64_t end, const Visitor& visit) const {
     for (int64_t row = begin / bands_in_row; begin < end; ++row) {
       const int64_t count = std::min(end, (row + 1) * bands_in_row) - begin;
-      visit(row / rows_in_image, row % rows_in_image * scheme.tile_height(), (begin - row * bands_in_row) * band_width, count);
+      visit(row / rows_in_image, row % rows_in_image * scheme.tile_height(),
+            (begin - row * bands_in_row) * band_width, count);
       begin += count;
     }
   }
@@ -179,7 +196,7 @@ class Block {
   Block(const Tiling& tiling, int64_t begin, int64_t end, std::byte* scratch)
       : t_(tiling),
         scheme_(tiling.scheme),
-        loops_(ChooseWinogradLoops(scheme_.height_points)),
+        loops_(ChooseWinogradLoops(scheme_.height_points, scheme_.width_points)),
         begin_(begin),
         end_(end),
         input_stride_(t_.Stride(scheme_.depth)),
@@ -200,12 +217,14 @@ class Block {
         List(pixels.data(), image + batch * h.input * w.input * channels, zeros_, channels,
              {top - h.pad_before, scheme_.height_points, h.input},
              {left - w.pad_before + group * kTaps * t_.dilation, scheme_.width_points, w.input});
-        loops_.to_points(pixels.data(), channels, inputs_ + tile * scheme_.depth + group * channels, input_stride_);
+        loops_.to_points(pixels.data(), channels, inputs_ + tile * scheme_.depth + group * channels,
+                         input_stride_);
       }
     });
   }
 
-  absl::Status Multiply(const Environment& environment, const linalg::PackedMatrix& filter, int64_t chunk) const {
+  absl::Status Multiply(const Environment& environment, const linalg::PackedMatrix& filter,
+                        int64_t chunk) const {
     linalg::Product<float> product = {.rows = (end_ - begin_) * t_.dilation,
                                       .columns = scheme_.chunk,
                                       .depth = scheme_.depth,
@@ -216,7 +235,8 @@ class Block {
                                       .packed_index = chunk * scheme_.points()};
     const linalg::TileMultiplier<float> multiplier(product);
     for (int point = 0; point < scheme_.points(); ++point, ++product.packed_index) {
-      RETURN_IF_ERROR(multiplier.Run(environment, product, {0, product.rows, 0, product.columns}, nullptr, [](const linalg::Tile&) {}));
+      RETURN_IF_ERROR(
+          multiplier.Run(environment, product, {0, product.rows, 0, product.columns}, nullptr));
       product.a.data += input_stride_;
       product.y += output_stride_;
     }
@@ -234,14 +254,19 @@ class Block {
     bool finite = true;
     t_.ForEachTile(begin_, end_, [&](int64_t tile, int64_t batch, int64_t top, int64_t left) {
       std::array<float*, kMaxPoints * kMaxPoints> pixels;
-      List(pixels.data(), image + batch * h.output * w.output * t_.outputs + column, nowhere_, t_.outputs,
-           {top, scheme_.tile_height(), h.output}, {left, scheme_.tile_width(), w.output});
-      finite &= loops_.to_pixels(outputs_ + tile * scheme_.chunk + skipped, output_stride_, columns, pixels.data());
+      List(pixels.data(), image + batch * h.output * w.output * t_.outputs + column, nowhere_,
+           t_.outputs, {top, scheme_.tile_height(), h.output},
+           {left, scheme_.tile_width(), w.output});
+      finite &= loops_.to_pixels(outputs_ + tile * scheme_.chunk + skipped, output_stride_, columns,
+                                 pixels.data());
     });
     t_.ForEachRow(begin_, end_, [&](int64_t batch, int64_t top, int64_t left, int64_t count) {
       for (int64_t y = top; y < std::min(top + scheme_.tile_height(), h.output); ++y) {
-        const linalg::Tile tile = {(batch * h.output + y) * w.output + left, std::min(count * t_.band_width, w.output - left), column, columns};
-        epilogue.Apply(image + tile.first_row * t_.outputs + column, t_.outputs, tile, image, t_.outputs);
+        const linalg::Tile tile = {(batch * h.output + y) * w.output + left,
+                                   std::min(count * t_.band_width, w.output - left), column,
+                                   columns};
+        epilogue.Apply(image + tile.first_row * t_.outputs + column, t_.outputs, tile, image,
+                       t_.outputs);
       }
     });
     return finite;
@@ -255,7 +280,8 @@ class Block {
   };
 
   template <class T>
-  void List(T** pixels, T* image, std::type_identity_t<T>* outside, int64_t channels, Span rows, Span columns) const {
+  void List(T** pixels, T* image, std::type_identity_t<T>* outside, int64_t channels, Span rows,
+            Span columns) const {
     for (int64_t y = rows.first; y < rows.first + rows.count; ++y) {
       for (int64_t i = 0, x = columns.first; i < columns.count; ++i, x += t_.dilation) {
         const bool is_inside = y >= 0 && y < rows.size && x >= 0 && x < columns.size;
@@ -283,15 +309,23 @@ bool SuitsWinograd(const Shape& filter) {
   const int64_t width = filter.dim(-3);
   const bool is_long = height == 1 && width >= kTaps && width != kTaps + 1;
   return (is_long || (height == kTaps && width == kTaps)) && filter.dim(-1) % kPanel == 0 &&
-         std::min(filter.dim(-2), filter.dim(-1)) >= kMinChannels && Scheme::Of(filter).depth <= kMaxDepth;
+         std::min(filter.dim(-2), filter.dim(-1)) >= kMinChannels &&
+         Scheme::Of(filter).depth <= kMaxDepth;
 }
 
 const Kernel& WinogradFilterKernel() {
   const auto plan = [](const CallSpec& call) {
     const TensorSpec packed = Scheme::Of(call.input(0).shape).source().PackedSpec();
-    return Plan{.outputs = {packed}, .cost = static_cast<double>(packed.bytes()), .run = TransformFilter, .scratch_bytes = packed.bytes()};
+    return Plan{.outputs = {packed},
+                .cost = static_cast<double>(packed.bytes()),
+                .run = TransformFilter,
+                .scratch_bytes = packed.bytes()};
   };
-  static const auto* const kernel = new Kernel{.name = "WinogradFilter", .doc = "", .inputs = {{"filter", {DType::kFloat32}}}, .example = "", .plan = plan};
+  static const auto* const kernel = new Kernel{.name = "WinogradFilter",
+                                               .doc = "",
+                                               .inputs = {{"filter", {DType::kFloat32}}},
+                                               .example = "",
+                                               .plan = plan};
   return *kernel;
 }
 
@@ -306,12 +340,15 @@ std::optional<Estimate> EstimateWinograd(const Convolution& conv) {
   const Tiling tiling(conv);
   const double tiles = static_cast<double>(tiling.bands) * tiling.dilation;
   const double plain = static_cast<double>(window.batch) * window.output_pixels() * window.taps();
-  if (tiles < kMinTiles || kMinSaving * tiles * tiling.scheme.points() * tiling.scheme.groups > plain) return std::nullopt;
+  if (tiles < kMinTiles ||
+      kMinSaving * tiles * tiling.scheme.points() * tiling.scheme.groups > plain)
+    return std::nullopt;
   return Estimate{tiling.cost(), 0, tiling.scratch_bytes()};
 }
 
-absl::StatusOr<bool> ConvolveWinograd(const RunContext& context, const Convolution& conv, const Tensor& x,
-                                      const Tensor& points, const linalg::Epilogue& epilogue, Tensor& y) {
+absl::StatusOr<bool> ConvolveWinograd(const RunContext& context, const Convolution& conv,
+                                      const Tensor& x, const Tensor& points,
+                                      const linalg::Epilogue& epilogue, Tensor& y) {
   const Tiling tiling(conv);
   const linalg::PackedMatrix filter(points, tiling.scheme.chunk);
   const int64_t workers = context.workers();
@@ -319,24 +356,33 @@ absl::StatusOr<bool> ConvolveWinograd(const RunContext& context, const Convoluti
 
   // Few blocks are cut by their channels, though each part then reads the whole input.
   int64_t blocks = CeilDiv(tiling.bands, tiling.max_block_bands());
-  const int64_t parts = blocks % workers == 0 || blocks > 3 * workers ? 1 : std::min(chunks, workers);
+  const int64_t parts =
+      blocks % workers == 0 || blocks > 3 * workers ? 1 : std::min(chunks, workers);
   if (parts == 1) blocks = std::min(tiling.bands, CeilDiv(blocks, workers) * workers);
-  const int64_t unit = tiling.dilation == 1 && tiling.bands > blocks * 2 * linalg::kStripRows && tiling.max_block_bands() % linalg::kStripRows == 0 ? linalg::kStripRows : 1;
-  const auto start = [&](int64_t block) { return std::min(tiling.bands, CeilDiv(tiling.bands, unit) * block / blocks * unit); };
+  const int64_t unit = tiling.dilation == 1 && tiling.bands > blocks * 2 * linalg::kStripRows &&
+                               tiling.max_block_bands() % linalg::kStripRows == 0
+                           ? linalg::kStripRows
+                           : 1;
+  const auto start = [&](int64_t block) {
+    return std::min(tiling.bands, CeilDiv(tiling.bands, unit) * block / blocks * unit);
+  };
 
   std::atomic<bool> finite = true;
   const auto convolve = [&](int64_t begin, int64_t end, std::byte* scratch) -> absl::Status {
     for (int64_t item = begin; item < end && finite; ++item) {
       const Block block(tiling, start(item / parts), start(item / parts + 1), scratch);
       block.Read(x.data<float>());
-      for (int64_t chunk = item % parts * chunks / parts; chunk < (item % parts + 1) * chunks / parts; ++chunk) {
+      for (int64_t chunk = item % parts * chunks / parts;
+           chunk < (item % parts + 1) * chunks / parts; ++chunk) {
         RETURN_IF_ERROR(block.Multiply(context.environment(), filter, chunk));
         if (!block.Write(chunk, epilogue, y.mutable_data<float>())) finite = false;
       }
     }
     return absl::OkStatus();
   };
-  RETURN_IF_ERROR(context.ParallelForWithScratch(blocks * parts, tiling.cost() / static_cast<double>(blocks * parts), tiling.scratch_bytes(), convolve));
+  RETURN_IF_ERROR(context.ParallelForWithScratch(
+      blocks * parts, tiling.cost() / static_cast<double>(blocks * parts), tiling.scratch_bytes(),
+      convolve));
   return finite.load();
 }
 

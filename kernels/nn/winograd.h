@@ -1,7 +1,7 @@
 // Winograd's convolution, for constant filters at stride 1. Tiles of the image and the filter are
-// taken to a few points, where the convolution is one product for each point, with up to four times
-// fewer multiplications in all. It serves 3 by 3 filters, and longer ones along one axis in groups of
-// three taps.
+// taken to a few points, where the convolution is one product for each point, with up to three
+// times fewer multiplications in all. It serves 3 by 3 filters, and longer ones along one axis in
+// groups of three taps.
 
 #pragma once
 
@@ -29,7 +29,8 @@ std::optional<Estimate> EstimateWinograd(const Convolution& conv);
 
 // Gives false, and leaves `y` undefined, if it meets a number that is not finite: that would spread
 // over its tile.
-absl::StatusOr<bool> ConvolveWinograd(const RunContext& context, const Convolution& conv, const Tensor& x,
-                                      const Tensor& points, const linalg::Epilogue& epilogue, Tensor& y);
+absl::StatusOr<bool> ConvolveWinograd(const RunContext& context, const Convolution& conv,
+                                      const Tensor& x, const Tensor& points,
+                                      const linalg::Epilogue& epilogue, Tensor& y);
 
 }  // namespace tensord::nn

@@ -122,10 +122,10 @@ bool ToPixels(const float* points, int64_t stride, int64_t channels, float* cons
   return hn::AllTrue(d, hn::Eq(zeros, hn::Zero(d)));
 }
 
-WinogradLoops Choose(int height_points) {
+WinogradLoops Choose(int height_points, int width_points) {
   if (height_points == 1) return {ToPoints<1, 6>, ToPixels<1, 6>};
-  if (height_points == 4) return {ToPoints<4, 4>, ToPixels<4, 4>};
-  return {ToPoints<6, 6>, ToPixels<6, 6>};
+  if (width_points == 4) return {ToPoints<4, 4>, ToPixels<4, 4>};
+  return {ToPoints<4, 6>, ToPixels<4, 6>};
 }
 
 }  // namespace
@@ -135,7 +135,9 @@ HWY_AFTER_NAMESPACE();
 #if HWY_ONCE
 namespace tensord::nn {
 
-WinogradLoops ChooseWinogradLoops(int height_points) { return TENSORD_DISPATCH(Choose)(height_points); }
+WinogradLoops ChooseWinogradLoops(int height_points, int width_points) {
+  return TENSORD_DISPATCH(Choose)(height_points, width_points);
+}
 
 }  // namespace tensord::nn
 #endif

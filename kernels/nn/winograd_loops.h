@@ -1,5 +1,5 @@
-// The vector loops under winograd.h. Along an axis, 4 or 6 points stand for 2 or 4 outputs of a filter
-// with three taps, and 1 point leaves the axis as it is.
+// The vector loops under winograd.h. Along an axis, 4 or 6 points stand for 2 or 4 outputs of a
+// filter with three taps, and 1 point leaves the axis as it is.
 
 #pragma once
 
@@ -23,7 +23,7 @@ struct WinogradLoops {
   bool (*to_pixels)(const float* points, int64_t stride, int64_t channels, float* const* pixels);
 };
 
-// For 1 by 6, 4 by 4 or 6 by 6 points.
-WinogradLoops ChooseWinogradLoops(int height_points);
+// For 1 by 6, 4 by 4 or 4 by 6 points.
+WinogradLoops ChooseWinogradLoops(int height_points, int width_points);
 
 }  // namespace tensord::nn

@@ -20,6 +20,7 @@ add_library(tensord_engine
   rewrite/packing_rules.cc
   rewrite/pattern.cc
   rewrite/product_rules.cc
+  rewrite/quantization_rules.cc
   rewrite/rewrite.cc
   rewrite/rule.cc
   run/batch.cc

@@ -8,6 +8,7 @@
 #include "kernels/core/scanner.h"
 #include "kernels/core/status_macros.h"
 #include "server/formats/triton/warm_up.h"
+#include "server/models/settings.h"
 
 namespace tensord {
 namespace {
@@ -93,6 +94,14 @@ bool ModelFile::Update(const Place& place, const ModelLoader& loader) {
 absl::StatusOr<Model> ModelFile::Load(std::unique_ptr<FileBytes> file, ModelSources& sources,
                                       Model model, const ModelLoader& loader) const {
   if (!IsUtf8(model.name)) return InvalidArgument("its name is not UTF-8");
+  CompileOptions options = loader.options;
+  const std::string settings_file = place_.path.filename().replace_extension(kSettingsExtension);
+  const absl::StatusOr<std::string> settings = sources.ReadBeside(place_.path, settings_file);
+  if (!absl::IsNotFound(settings.status())) {
+    RETURN_IF_ERROR(
+        WithContext(settings.ok() ? ApplySettings(*settings, options) : settings.status(),
+                    Quote(settings_file)));
+  }
   const Environment environment = {loader.pool, loader.cancellation, model.account};
   const Surroundings surroundings = {
       .registry = *loader.options.registry,
@@ -106,8 +115,7 @@ absl::StatusOr<Model> ModelFile::Load(std::unique_ptr<FileBytes> file, ModelSour
   ASSIGN_OR_RETURN(Definition definition, DecodeModel(place_.path, surroundings));
   file.reset();
   model.outputs = std::move(definition.declared_outputs);
-  ASSIGN_OR_RETURN(model.function,
-                   Function::Make(std::move(definition), loader.options, environment));
+  ASSIGN_OR_RETURN(model.function, Function::Make(std::move(definition), options, environment));
   RETURN_IF_ERROR(InferOutputs(model, environment));
   RETURN_IF_ERROR(WithContext(Configure(model, sources, environment), triton::kConfigFile));
   return model;

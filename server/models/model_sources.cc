@@ -91,7 +91,7 @@ absl::StatusOr<fs::path> ModelSources::Locate(const fs::path& neighbour, const f
   const fs::path folder = fs::absolute(neighbour).parent_path();
   others_.try_emplace(folder / file, StampOf(folder / file));
   fs::path target = Resolved(folder / file);
-  if (target.empty()) return InvalidArgument("the file is missing");
+  if (target.empty()) return NotFound("the file is missing");
   if (!IsInside(target, Resolved(folder)) && !IsInside(target, Resolved(neighbour).parent_path())) {
     return InvalidArgument("it is a link to outside the model's folder");
   }

@@ -19,6 +19,10 @@ from tests.bench.service import compare as service
 PARTS = {
     "onnx1": ("Whole models on one thread", partial(onnx_models.measure, threads=1)),
     "onnx2": ("Whole models on two threads", partial(onnx_models.measure, threads=2)),
+    "onnx-bfloat16": (
+        "Whole models in bfloat16 on two threads",
+        partial(onnx_models.measure, threads=2, precision="bfloat16"),
+    ),
     "onnx-start": ("Starting, and new sizes", onnx_models.measure_start),
     "kernels1": ("Kernels on one thread", partial(kernels.measure, threads=1)),
     "kernels2": ("Kernels on two threads", partial(kernels.measure, threads=2)),

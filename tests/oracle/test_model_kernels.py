@@ -48,6 +48,23 @@ def test_integer_products_are_exact(client, dtypes, m, k, n):
     np.testing.assert_array_equal(got, (a.astype("i8") - a_zero) @ (b.astype("i8") - b_zero))
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u1"])
+@pytest.mark.parametrize(("m", "k", "n"), [(1, 5, 3), (70, 600, 150)])
+def test_integer_products_are_finished_and_quantized(client, dtype, m, k, n):
+    """Powers of two keep all of it exact."""
+    rng = np.random.default_rng(0)
+    a, b = rng.integers(16, size=(m, k), dtype="u1"), rng.integers(-8, 8, (k, n), "i1")
+    scale = 2 ** -rng.integers(4, size=n).astype("f4")
+    bias, residual = (rng.integers(-99, 99, size).astype("f4") for size in [n, (m, n)])
+    inputs = {"a": a, "b": b, "scale": scale, "bias": bias, "residual": residual}
+    inputs |= {"aZeroPoint": np.uint8(8), "activation": "relu"}
+    want = np.maximum((a.astype("i8") - 8) @ b * scale + bias + residual, 0)
+    np.testing.assert_array_equal(client.run("MatMulInteger", **inputs), want)
+    got = client.run("MatMulInteger", **inputs, yScale=np.float32(2), yZeroPoint=np.array(5, dtype))
+    assert got.dtype == dtype
+    np.testing.assert_array_equal(got, np.minimum(np.round(want / 2) + 5, np.iinfo(dtype).max))
+
+
 @pytest.mark.parametrize("sizes", [(20,), (9, 8), (5, 6, 7)])
 @pytest.mark.parametrize(("groups", "inputs", "outputs"), [(1, 3, 5), (3, 4, 2), (6, 1, 1)])
 def test_grouped_convolution(client, sizes, groups, inputs, outputs):

@@ -34,6 +34,9 @@ struct CompileOptions {
   std::shared_ptr<WeightPool> weights = nullptr;
 
   bool rewrite = true;
+
+  // Lets products with constant weights round their operands to bfloat16.
+  bool bfloat16 = false;
 };
 
 // A value of the graph that is being built, or none, as for an optional input that is left out.

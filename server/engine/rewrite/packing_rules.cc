@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "kernels/linalg/units.h"
 #include "kernels/linalg/weights.h"
 #include "kernels/nn/winograd.h"
 #include "server/engine/ir/weight_pool.h"
@@ -30,28 +31,42 @@ bool IsTransposed(const Attrs& attrs) {
 }
 
 // However much larger the result is than the weights.
-Value Folded(const Match& m, const Kernel& kernel, Args args) {
-  Builder& builder = m.builder();
-  const Value result = builder.CallAll(kernel, {m["w"]}, std::move(args), 1)[0];
+Value Folded(Value result) {
+  Builder& builder = result.builder();
   if (result.producer() == nullptr) return result;
   const absl::StatusOr<Tensors> results = builder.Evaluate(*result.producer());
-  return results.ok() ? builder.Constant(builder.options().weights->Share((*results)[0])) : builder.Fail(results.status());
+  return results.ok() ? builder.Constant(builder.options().weights->Share((*results)[0]))
+                      : builder.Fail(results.status());
 }
 
 bool SuitsWinograd(const Match& m) {
   const Attrs& attrs = m.root.attrs();
-  return attrs.Declares("groups") && GroupsOf(attrs) == 1 && IsFiniteConstant(m["w"]) && attrs.Has("strides") &&
-         std::ranges::all_of(attrs.Ints("strides"), [](int64_t stride) { return stride == 1; }) &&
+  const bool runs_on_tiles = m.builder().options().bfloat16 && linalg::AvailableUnits().tiles;
+  return attrs.Declares("groups") && GroupsOf(attrs) == 1 && HasUnitStrides(m.root) &&
+         !runs_on_tiles && IsFiniteConstant(m["w"]) &&
          nn::SuitsWinograd(m["w"].constant()->shape());
 }
 
 Value Pack(const Match& m) {
+  Builder& builder = m.builder();
   const Attrs& attrs = m.root.attrs();
   const Kernel& product = m.root.producer()->call->kernel();
-  Args changes = {{product.inputs[1].name, Folded(m, linalg::PackKernel(), {{"count", GroupsOf(attrs)}, {"transposed", IsTransposed(attrs)}})},
+  const linalg::Units units = linalg::AvailableUnits();
+  const bool are_bytes = ElementBytes(m["w"].dtype()) == 1;
+  const bool are_rounded = !are_bytes && builder.options().bfloat16 &&
+                           !(attrs.Declares("transposeA") && attrs.Bool("transposeA"));
+  const Value weights = are_rounded ? Folded(Cast(m["w"], DType::kBFloat16)) : m["w"];
+  const Args layout = {
+      {"count", GroupsOf(attrs)},
+      {"transposed", IsTransposed(attrs)},
+      {"forDots", are_bytes ? units.byte_dots : are_rounded && units.bfloat16_dots}};
+  Args changes = {{product.inputs[1].name,
+                   Folded(builder.CallAll(linalg::PackKernel(), {weights}, layout, 1)[0])},
                   {linalg::kPackedFrom, m["w"].dims()}};
-  if (SuitsWinograd(m)) changes.emplace_back(nn::kWinogradFilter, Folded(m, nn::WinogradFilterKernel(), {}));
-  return m.builder().CallLike(m.root, PackedVariantOf(product), changes);
+  if (SuitsWinograd(m))
+    changes.emplace_back(nn::kWinogradFilter,
+                         Folded(builder.CallAll(nn::WinogradFilterKernel(), {m["w"]}, {}, 1)[0]));
+  return builder.CallLike(m.root, PackedVariantOf(product), changes);
 }
 
 }  // namespace

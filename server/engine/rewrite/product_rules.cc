@@ -12,7 +12,9 @@ namespace {
 
 // `pattern`, with the product `p` of `x` and the weights `w` for each $0.
 std::string Around(const char* pattern) {
-  return absl::Substitute(pattern, "p:(_FusedMatMul(x, w, ...) | Convolution(x, w, ...))");
+  return absl::Substitute(pattern,
+                          "p:(_FusedMatMul(x, w, ...) | Convolution(x, w, ...) | MatMulInteger(x, "
+                          "w, ...) | ConvolutionInteger(x, w, ...))");
 }
 
 const Kernel& KernelNamed(const Match& m, std::string_view name) {

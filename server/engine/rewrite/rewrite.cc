@@ -54,8 +54,8 @@ const std::vector<Phase>& PhasesFor(const Registry& registry) {
     own = {{{always}, 1, registry},
            {{always, ActivationRules(), NormalizationRules(), AttentionRules()}, 1, registry},
            {{always, LayoutRules()}, 1, registry},
-           {{always, ProductRules()}, 1, registry},
-           {{always, ProductRules()}, 8, registry},
+           {{always, QuantizationRules(), ProductRules()}, 1, registry},
+           {{always, QuantizationRules(), ProductRules()}, 8, registry},
            {{PackingRules()}, 8, registry}};
   }
   return own;

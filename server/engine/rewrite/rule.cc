@@ -18,6 +18,12 @@ bool IsPerChannel(Value value, Value of) {
          (count == 1 || (value.rank() > 0 && count == of.dim(-1) && count == value.dim(-1)));
 }
 
+bool HasUnitStrides(Value convolution) {
+  const Attrs& attrs = convolution.attrs();
+  return attrs.Has("strides") &&
+         std::ranges::all_of(attrs.Ints("strides"), [](int64_t stride) { return stride == 1; });
+}
+
 Dims PermutationOf(Value value) {
   Dims perm(value.rank());
   std::iota(perm.rbegin(), perm.rend(), 0);

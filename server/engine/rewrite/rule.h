@@ -33,6 +33,7 @@ Rules NormalizationRules();
 Rules AttentionRules();
 Rules LayoutRules();
 Rules ProductRules();
+Rules QuantizationRules();
 Rules PackingRules();
 
 // For conditions.
@@ -56,6 +57,8 @@ bool IsPerChannel(Value value, Value of);
 
 // Whether `value` is a constant with one element, which is neither 0, an infinity nor NaN.
 bool IsFactor(Value value);
+
+bool HasUnitStrides(Value convolution);
 
 // The permutation of the Transpose that made `value`.
 Dims PermutationOf(Value value);

@@ -40,6 +40,7 @@ def _loaded(case, threads, precision="float32"):
         error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
         if not error <= (case.tolerance if precision == "float32" else 0.1):
             sys.exit(f"{case.name}: the result differs from ONNX Runtime's by {error:.2g}")
+        runners["tensord"].error = error
         yield runners
 
 
@@ -59,7 +60,9 @@ def measure(options, threads, precision="float32"):
             ]
             operations = float(runners["tensord"].ask("operations"))
         seconds = {name: statistics.median(turn[name] for turn in rounds) for name in runners}
-        if case.tokens:
+        if precision != "float32":
+            note = f"errs by {runners['tensord'].error:.2%}"
+        elif case.tokens:
             size = (published.FOLDER / f"{case.model}.onnx").stat().st_size * case.tokens
             note = f"{size / seconds['tensord'] / limits['bytes']:.0%} of the bandwidth"
         else:

@@ -39,7 +39,8 @@ double Read(float* data, int64_t count) {
   auto bits = hn::Zero(d);
   for (int64_t i = 0; i < count / kStreams; i += hn::Lanes(d)) {
 #pragma GCC unroll 4
-    for (int stream = 0; stream < kStreams; ++stream) bits = hn::Or(bits, hn::LoadU(d, data + stream * count / kStreams + i));
+    for (int stream = 0; stream < kStreams; ++stream)
+      bits = hn::Or(bits, hn::LoadU(d, data + stream * count / kStreams + i));
   }
   data[0] = hn::GetLane(bits);
   return static_cast<double>(count) * sizeof(float);
@@ -60,15 +61,20 @@ double BestRate(double (*work)(float*, int64_t), int threads) {
   for (int round = 0; round < 7; ++round) {
     const auto start = std::chrono::steady_clock::now();
     std::vector<std::jthread> running;
-    for (int i = 0; i < threads; ++i) running.emplace_back([&, i] { done[i] = work(data[i].data(), std::ssize(data[i])); });
+    for (int i = 0; i < threads; ++i)
+      running.emplace_back([&, i] { done[i] = work(data[i].data(), std::ssize(data[i])); });
     running.clear();
-    best = std::max(best, threads * done[0] / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+    best = std::max(
+        best, threads * done[0] /
+                  std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
   }
   return best;
 }
 
 void Print(int threads) {
-  std::printf("{\"operations\": %g, \"bytes\": %g}\n", BestRate(TENSORD_DISPATCH(Multiply), threads), BestRate(TENSORD_DISPATCH(Read), threads));
+  std::printf("{\"operations\": %g, \"bytes\": %g}\n",
+              BestRate(TENSORD_DISPATCH(Multiply), threads),
+              BestRate(TENSORD_DISPATCH(Read), threads));
 }
 
 }  // namespace

@@ -1,1 +1,3 @@
-tensord_test(linalg_test SOURCES einsum_test.cc matmul_test.cc LIBRARIES tensord_linalg)
+tensord_test(linalg_test
+  SOURCES einsum_test.cc matmul_test.cc narrow_lanes_test.cc
+  LIBRARIES tensord_linalg)

@@ -39,7 +39,8 @@ Value QLinearConv(Op& op) {
   return QuantizedOutput(op, Dequantize(biased, Along(op[1] * op[4], sums, 1), {}), 6);
 }
 
-// All that the windows touch, for one group. The kernels have 2 or 3 spatial axes.
+// All that the windows touch, for one group and with the channels last. The kernels have 2 or 3
+// spatial axes.
 Value SpreadOut(Value x, Value filter, Window window) {
   const bool is_line = window.size() == 1;
   x = MoveAxis(x, 1, -1);
@@ -59,7 +60,7 @@ Value SpreadOut(Value x, Value filter, Window window) {
             {"strides", Each(window, &WindowAxis::stride)},
             {"dilations", Each(window, &WindowAxis::dilation)},
             {"pad", "valid"}});
-  return MoveAxis(is_line ? ReshapeAxis(y, 1, {}) : y, -1, 1);
+  return is_line ? ReshapeAxis(y, 1, {}) : y;
 }
 
 Value ConvTranspose(Op& op) {
@@ -76,7 +77,7 @@ Value ConvTranspose(Op& op) {
         SpreadOut(Slice(x, 1, group * each, each), Slice(filter, 0, group * each, each), window));
   }
   if (!op.ok()) return {};
-  const Value y = Concat(parts, 1);
+  const Value y = Concat(parts, -1);
 
   const Dims extra = op.Ints("output_padding", x.rank() - 2, 0);
   const Dims wanted = op.Ints("output_shape");
@@ -85,9 +86,9 @@ Value ConvTranspose(Op& op) {
   if (!op.Require(wanted.empty() || wanted.size() >= window.size(), "output_shape %s lacks axes",
                   FormatInts(wanted)))
     return {};
-  Sizes amounts(4, 0);
+  Sizes amounts(2, 0);
   for (int i = 0; i < std::ssize(window); ++i) {
-    const Size full = y.dim(2 + i) + extra[i];
+    const Size full = y.dim(1 + i) + extra[i];
     Size before = window[i].before;
     Size length = full - before - window[i].after;
     if (!wanted.empty() || mode.starts_with("SAME")) {
@@ -95,9 +96,10 @@ Value ConvTranspose(Op& op) {
                               : wanted[wanted.size() - window.size() + i];
       before = FloorDiv(Max(full - length, 0) + (mode == "SAME_UPPER" ? 0 : 1), 2);
     }
-    amounts.insert(amounts.end(), {-before, length + before - y.dim(2 + i)});
+    amounts.insert(amounts.end(), {-before, length + before - y.dim(1 + i)});
   }
-  return Plus(Pad(y, amounts), Along(op.Optional(2), y, 1));
+  amounts.insert(amounts.end(), {0, 0});
+  return MoveAxis(Plus(Pad(y, amounts), op.Optional(2)), -1, 1);
 }
 
 Values CausalConvWithState(Op& op) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 #include <cstdint>
 #include <limits>
@@ -18,8 +19,23 @@ namespace {
 
 constexpr Nanoseconds kCostPerTree = 30;
 
-// Rows go down a tree side by side, so that their loads overlap and the tree stays in the cache.
-constexpr int64_t kAbreast = 16;
+// Rows go down a tree side by side, so that their loads overlap, and a group of them before the
+// next tree, so that it stays in the cache.
+constexpr int64_t kAbreast = 8;
+constexpr int64_t kMaxGroup = 128;
+
+constexpr int64_t kLowestKey = std::numeric_limits<int64_t>::min();
+constexpr int64_t kHighestKey = std::numeric_limits<int64_t>::max();
+
+// Keys are in the order of their numbers, which are not NaN.
+int64_t KeyOf(double x) {
+  const auto bits = std::bit_cast<int64_t>(x + 0.0);
+  return bits < 0 ? bits ^ kHighestKey : bits;
+}
+
+bool Holds(const Forest::Branch& branch, Forest::Outcome outcome) {
+  return (branch.holds_for & outcome) != 0;
+}
 
 Forest::Link Follow(const Forest& forest, const Forest::Branch& branch, const double* row) {
   const double x = row[branch.feature];
@@ -42,9 +58,30 @@ void Tally(const Forest& forest, Forest::Link leaf, double* scores) {
   }
 }
 
-void Descend(const Forest& forest, Forest::Link root, const double* rows, int64_t count,
-             int64_t features, double* scores) {
-  std::array<Forest::Link, kAbreast> links;
+using Links = std::array<Forest::Link, kAbreast>;
+
+// Each gives the leaves that up to kAbreast rows reach.
+template <int kCount>
+Links Walk(const Forest& forest, int32_t tree, const int64_t* keys, int64_t columns) {
+  const Forest::Step* const steps = forest.steps.data();
+  std::array<uint32_t, kCount> at;
+  at.fill(tree);
+  for (uint32_t moved = 1; std::exchange(moved, 0) != 0;) {
+#pragma GCC unroll 8
+    for (int i = 0; i < kCount; ++i) {
+      const Forest::Step& step = steps[at[i]];
+      moved |= at[i] ^ step.next;
+      at[i] = step.next + (keys[i * columns + step.column] > step.key ? 1 : 0);
+    }
+  }
+  Links links = {};
+  for (int i = 0; i < kCount; ++i) links[i] = forest.step_links[at[i]];
+  return links;
+}
+
+Links Descend(const Forest& forest, Forest::Link root, const double* rows, int64_t count,
+              int64_t features) {
+  Links links;
   links.fill(root);
   for (bool moved = true; std::exchange(moved, false);) {
     for (int64_t i = 0; i < count; ++i) {
@@ -53,7 +90,35 @@ void Descend(const Forest& forest, Forest::Link root, const double* rows, int64_
       moved = true;
     }
   }
-  for (int64_t i = 0; i < count; ++i) Tally(forest, links[i], scores + i * forest.targets);
+  return links;
+}
+
+// `keys` has room for those of the rows.
+absl::Status ScoreGroup(const Forest& forest, const Environment& environment,
+                        std::span<const double> rows, std::span<double> scores, int64_t* keys) {
+  const int64_t count = std::ssize(scores) / forest.targets;
+  const int64_t features = std::ssize(rows) / count;
+  for (size_t i = 0; i < rows.size(); ++i) {
+    keys[2 * i] = std::isnan(rows[i]) ? kLowestKey : KeyOf(rows[i]);
+    keys[2 * i + 1] = std::isnan(rows[i]) ? kHighestKey : keys[2 * i];
+  }
+  const bool adds = forest.aggregate == Forest::Aggregate::kSum;
+  std::ranges::fill(scores, adds ? 0 : std::numeric_limits<double>::quiet_NaN());
+  for (int32_t tree = 0; tree < std::ssize(forest.roots); ++tree) {
+    for (int64_t row = 0, abreast = 0; row < count; row += abreast) {
+      abreast = count - row >= kAbreast ? kAbreast : 1;
+      const auto walk = abreast == 1 ? Walk<1> : Walk<kAbreast>;
+      const Links leaves =
+          forest.steps.empty()
+              ? Descend(forest, forest.roots[tree], rows.data() + row * features, abreast, features)
+              : walk(forest, tree, keys + 2 * row * features, 2 * features);
+      for (int64_t i = 0; i < abreast; ++i)
+        Tally(forest, leaves[i], &scores[(row + i) * forest.targets]);
+    }
+    RETURN_IF_ERROR(environment.Checkpoint());
+  }
+  if (!adds) std::ranges::replace_if(scores, [](double score) { return std::isnan(score); }, 0);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -93,29 +158,57 @@ absl::Status Forest::Check(int64_t features) const {
   return absl::OkStatus();
 }
 
+void Forest::LayOutSteps() {
+  const auto is_threshold = [](const Branch& branch) {
+    return branch.set < 0 && !std::isnan(branch.threshold) &&
+           Holds(branch, kBelow) != Holds(branch, kAbove) &&
+           branch.feature < std::numeric_limits<int32_t>::max() / 2;
+  };
+  if (branches.empty() || !std::ranges::all_of(branches, is_threshold)) return;
+  step_links = roots;
+  for (const Branch& branch : branches) {
+    for (const Outcome outcome : {kBelow, kAbove})
+      step_links.push_back(branch.next[Holds(branch, outcome) ? 1 : 0]);
+  }
+  for (const Link link : step_links) {
+    if (link < 0) {
+      steps.push_back({kHighestKey, 0, static_cast<int32_t>(steps.size())});
+      continue;
+    }
+    const Branch& branch = branches[link];
+    const auto goes_as_above = [&](Outcome outcome) {
+      return Holds(branch, outcome) == Holds(branch, kAbove) ? 1 : 0;
+    };
+    steps.push_back({KeyOf(branch.threshold) - goes_as_above(kEqual),
+                     2 * branch.feature + goes_as_above(kMissing),
+                     static_cast<int32_t>(roots.size()) + 2 * link});
+  }
+}
+
 absl::StatusOr<Tensor> Forest::Score(const Environment& environment, const Tensor& rows) const {
+  constexpr int64_t kGroupElements = 2048;
   ASSIGN_OR_RETURN(
       Tensor y, Tensor::Allocate({DType::kFloat64, {rows.dim(0), targets}}, environment.account));
+  if (y.num_elements() == 0) return y;
   const int64_t features = rows.dim(1);
-  const auto score_groups = [&](int64_t begin, int64_t end, int) {
-    for (int64_t first = begin * kAbreast; first < end * kAbreast; first += kAbreast) {
-      const int64_t count = std::min(kAbreast, rows.dim(0) - first);
-      const std::span<double> scores =
-          y.mutable_values<double>().subspan(first * targets, count * targets);
-      std::ranges::fill(
-          scores, aggregate == Aggregate::kSum ? 0 : std::numeric_limits<double>::quiet_NaN());
-      for (const Link root : roots) {
-        Descend(*this, root, rows.data<double>() + first * features, count, features,
-                scores.data());
-        RETURN_IF_ERROR(environment.Checkpoint());
-      }
-      if (aggregate != Aggregate::kSum)
-        std::ranges::replace_if(scores, [](double score) { return std::isnan(score); }, 0);
+  const int64_t wanted =
+      std::min(kGroupElements / (features + 1), rows.dim(0) / environment.pool.size());
+  const int64_t group =
+      std::min(rows.dim(0), std::clamp(wanted / kAbreast * kAbreast, kAbreast, kMaxGroup));
+  const auto score_groups = [&](int64_t begin, int64_t end, int) -> absl::Status {
+    ASSIGN_OR_RETURN(Tensor keys,
+                     Tensor::Allocate({DType::kInt64, {group, features, 2}}, environment.account));
+    for (int64_t first = begin * group; first < end * group; first += group) {
+      const int64_t count = std::min(group, rows.dim(0) - first);
+      RETURN_IF_ERROR(ScoreGroup(
+          *this, environment, rows.values<double>().subspan(first * features, count * features),
+          y.mutable_values<double>().subspan(first * targets, count * targets),
+          keys.mutable_data<int64_t>()));
     }
     return absl::OkStatus();
   };
   RETURN_IF_ERROR(environment.pool.ParallelFor(
-      CeilDiv(rows.dim(0), kAbreast), kAbreast * kCostPerTree * static_cast<double>(roots.size()),
+      CeilDiv(rows.dim(0), group), kCostPerTree * static_cast<double>(group * std::ssize(roots)),
       environment.cancellation, score_groups));
   return y;
 }

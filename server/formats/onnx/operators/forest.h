@@ -34,8 +34,19 @@ struct Forest {
 
   enum class Aggregate : uint8_t { kSum, kMin, kMax };
 
+  // A branch that asks only whether a feature is above a threshold, or a leaf, as a walk without
+  // jumps takes it: on to step `next`, or the one after if the column's key is above this one.
+  struct Step {
+    int64_t key;
+    int32_t column;  // Each feature has two, in which NaN is the lowest key and the highest.
+    int32_t next;    // A leaf's is itself.
+  };
+
   // Fails on a link that leads nowhere or in a circle, or on a wrong feature or target.
   absl::Status Check(int64_t features) const;
+
+  // Makes `steps`, if all branches are of that kind. Requires Check.
+  void LayOutSteps();
 
   // [rows, targets] as float64, for float64 rows. Requires Check.
   absl::StatusOr<Tensor> Score(const Environment& environment, const Tensor& rows) const;
@@ -44,6 +55,8 @@ struct Forest {
   std::vector<Branch> branches;
   std::vector<absl::InlinedVector<Vote, 1>> leaves;
   std::vector<std::vector<double>> sets;  // Each is sorted.
+  std::vector<Step> steps;  // First the roots, and then the two ways out of each branch.
+  std::vector<Link> step_links;
   int64_t targets = 0;
   Aggregate aggregate = Aggregate::kSum;
   MemoryCharge charge;

@@ -158,12 +158,13 @@ Value Scores(const Op& op, Forest forest, int64_t targets, std::string_view aggr
     forest.aggregate = aggregate == "MIN" ? Forest::Aggregate::kMin : Forest::Aggregate::kMax;
   if (const absl::Status status = forest.Check(op.Fixed(x.dim(1))); !status.ok())
     return op.Fail("%s", ToStd(status.message()));
-  constexpr int64_t kBytesPerNode = 32;
+  constexpr int64_t kBytesPerNode = 56;
   auto charge =
       MemoryCharge::Make(op.builder().environment().account,
                          kBytesPerNode * (std::ssize(forest.branches) + std::ssize(forest.leaves)));
   if (!charge.ok()) return op.builder().Fail(charge.status());
   forest.charge = *std::move(charge);
+  forest.LayOutSteps();
   const auto trees = static_cast<double>(forest.roots.size());
   const Value y = Compute("trees", {x}, {DType::kFloat64, {x.dim(0), targets}},
                           [forest = std::make_shared<const Forest>(std::move(forest))](

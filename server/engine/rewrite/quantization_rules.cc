@@ -1,0 +1,157 @@
+// Products of dequantized bytes are computed on the bytes, and integer products take in the scale
+// that follows them and the quantization after that.
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <string>
+
+#include "kernels/linalg/units.h"
+#include "kernels/nn/winograd.h"
+#include "server/engine/rewrite/rule.h"
+
+namespace tensord {
+namespace {
+
+const std::string& IntegerProduct() {
+  static const std::string pattern = "p:(MatMulInteger(x, w, ...) | ConvolutionInteger(x, w, ...))";
+  return pattern;
+}
+
+bool IsBytes(Value value) {
+  return value.type() && (value.dtype() == DType::kInt8 || value.dtype() == DType::kUint8);
+}
+bool IsMadeBy(Value value, std::string_view kernel) {
+  return value.producer() != nullptr && value.producer()->kind() == kernel;
+}
+
+// Whether `zero` is a constant of whole numbers that `dtype` holds.
+bool FitsBytes(Value zero, DType dtype) {
+  const float low = dtype == DType::kInt8 ? -128 : 0;
+  return IsFiniteConstant(zero) &&
+         std::ranges::all_of(zero.constant()->values<float>(), [low](float x) {
+           return x >= low && x <= low + 255 && x == static_cast<float>(static_cast<int>(x));
+         });
+}
+
+// (Cast(bytes) - zero) * scale with constants, perhaps transposed afterwards.
+struct Dequantized {
+  static std::optional<Dequantized> Of(Value value) {
+    Dequantized found;
+    if (IsMadeBy(value, "Transpose") && value.producer()->feeds.empty()) {
+      found.perm = PermutationOf(value);
+      value = value.inputs()[0];
+    }
+    if (!IsMadeBy(value, "Multiply") || !IsFloat32(value)) return std::nullopt;
+    const Values factors = value.inputs();
+    const int constant = factors[0].constant() != nullptr ? 0 : 1;
+    found.scale = factors[constant];
+    Value rest = factors[1 - constant];
+    if (IsMadeBy(rest, "Sub")) {
+      found.zero = rest.inputs()[1];
+      rest = rest.inputs()[0];
+    }
+    if (!IsMadeBy(rest, "Cast") || !IsFloat32(rest) || !IsFiniteConstant(found.scale))
+      return std::nullopt;
+    found.bytes = rest.inputs()[0];
+    if (!IsBytes(found.bytes) || found.bytes.dims() != value.dims() ||
+        (found.zero && !FitsBytes(found.zero, found.bytes.dtype()))) {
+      return std::nullopt;
+    }
+    return found;
+  }
+
+  // Whether the scale and the zero point vary along no axis, or only along the last once
+  // transposed.
+  bool VariesAtMost(bool by_column) const {
+    const int last = perm.empty() ? bytes.rank() - 1 : static_cast<int>(perm.back());
+    return std::ranges::all_of(std::array{scale, zero}, [&](Value value) {
+      if (!value || value.constant()->num_elements() == 1) return true;
+      const int axis = last - (bytes.rank() - value.rank());
+      return by_column && axis >= 0 &&
+             value.constant()->dim(axis) == value.constant()->num_elements();
+    });
+  }
+
+  Value Bytes() const { return perm.empty() ? bytes : Transpose(bytes, perm); }
+  Value Zero() const { return zero ? Cast(Reshape(zero, {-1}), bytes.dtype()) : Value(); }
+
+  Value bytes;
+  Value zero;
+  Value scale;
+  Dims perm;
+};
+
+bool IsConvolution(const Match& m) { return m.root.attrs().Declares("groups"); }
+
+std::optional<Dequantized> WeightsOf(const Match& m) {
+  std::optional<Dequantized> w = Dequantized::Of(m["w"]);
+  if (!w || w->bytes.constant() == nullptr) return std::nullopt;
+  if (!IsConvolution(m) && m.root.attrs().Bool("transposeB"))
+    w->perm = w->perm == Dims{1, 0} ? Dims() : Dims{1, 0};
+  return w;
+}
+
+bool CanComputeOnBytes(const Match& m) {
+  const std::optional<Dequantized> x = Dequantized::Of(m["x"]);
+  const std::optional<Dequantized> w = WeightsOf(m);
+  if (!FoldsConstants(m) || !x || !w) return false;
+  const Attrs& attrs = m.root.attrs();
+  if (!IsConvolution(m)) {
+    return !attrs.Bool("transposeA") && w->bytes.rank() == 2 && x->VariesAtMost(false) &&
+           w->VariesAtMost(true);
+  }
+  // Without dot products of bytes, Winograd's method on floats is faster.
+  const bool by_points = !linalg::AvailableUnits().byte_dots && HasUnitStrides(m.root) &&
+                         nn::SuitsWinograd(m["w"].type()->ToStatic()->shape);
+  return attrs.Int("groups") == 1 && !by_points && x->VariesAtMost(false) && w->VariesAtMost(true);
+}
+
+Value ComputeOnBytes(const Match& m) {
+  const Dequantized x = Dequantized::Of(m["x"]).value();
+  const Dequantized w = WeightsOf(m).value();
+  const Kernel& kernel = **m.builder().options().registry->Find(
+      IsConvolution(m) ? "ConvolutionInteger" : "MatMulInteger");
+  Args changes = {{kernel.inputs[0].name, x.Bytes()},
+                  {kernel.inputs[1].name, w.Bytes()},
+                  {"scale", Reshape(x.scale, {}) * Reshape(w.scale, {-1})}};
+  if (x.zero) changes.emplace_back(kernel.inputs[2].name, x.Zero());
+  if (w.zero) changes.emplace_back(kernel.inputs[3].name, w.Zero());
+  return m.builder().CallLike(m.root, kernel, changes);
+}
+
+}  // namespace
+
+Rules QuantizationRules() {
+  return {
+      {.name = "product of bytes",
+       .pattern = "_FusedMatMul(x, w, ...) | Convolution(x, w, ...)",
+       .when = CanComputeOnBytes,
+       .with = ComputeOnBytes},
+      {.name = "scaled sums",
+       .pattern = "Cast(" + IntegerProduct() + ") * s",
+       .when =
+           [](const Match& m) {
+             return m["p"].dtype() == DType::kInt32 && IsFloat32(m.root) && IsFloat32(m["s"]) &&
+                    IsPerChannel(m["s"], m["p"]);
+           },
+       .with =
+           [](const Match& m) {
+             return m.builder().CallLike(m["p"], {{"scale", Reshape(m["s"], {-1})}});
+           }},
+      {.name = "quantized result",
+       .pattern = "Cast(Round(" + IntegerProduct() + " / s) + z)",
+       .when =
+           [](const Match& m) {
+             return IsBytes(m.root) && IsFloat32(m["p"]) && IsFloat32(m["s"]) && m["s"].number() &&
+                    m["z"].number() && FitsBytes(m["z"], m.root.dtype());
+           },
+       .with =
+           [](const Match& m) {
+             return m.builder().CallLike(
+                 m["p"], {{"yScale", m["s"]}, {"yZeroPoint", Cast(m["z"], m.root.dtype())}});
+           }},
+  };
+}
+
+}  // namespace tensord
