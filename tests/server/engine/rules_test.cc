@@ -62,15 +62,15 @@ TEST_F(RulesTest, ProductsOfDequantizedBytes) {
       {"x", DType::kUint8, std::vector<Axis>{{-1, "1"}, {8, ""}}}};
   const auto product = [](Value x, const char* zero, const Dims& scales) {
     const Value weights =
-        Cast(Weights(x, {8, 8}, DType::kInt8), DType::kFloat32) * Weights(x, scales);
+        Cast(Weights(x, {8, 1000}, DType::kInt8), DType::kFloat32) * Weights(x, scales);
     return Op("BatchMatMul", {(Cast(x, DType::kFloat32) - Given(x, zero)) * 0.0078125, weights});
   };
-  EXPECT_EQ(Rewritten(bytes, Y(Op("Relu", {product(x, "3", {8}) + Weights(x, {8})}))),
+  EXPECT_EQ(Rewritten(bytes, Y(Op("Relu", {product(x, "3", {1000}) + Weights(x, {1000})}))),
             "packed:MatMulInteger");
   EXPECT_EQ(Rewritten(bytes, Y(Cast(Op("Round", {product(x, "3", {}) / Given(x, "4")}) + 7, DType::kUint8))),
             "packed:MatMulInteger");
   EXPECT_THAT(
-      Rewritten(bytes, Y(product(x, "3", {8, 1}), product(x, "0.5", {8}), product(x, "300", {8}))),
+      Rewritten(bytes, Y(product(x, "3", {8, 1}), product(x, "0.5", {1000}), product(x, "300", {1000}))),
       Not(HasSubstr("Integer")));
 }
 
