@@ -85,7 +85,9 @@ struct Multiply {
 };
 
 struct Square {
-  static constexpr OpInfo kInfo = {.name = "Square", .doc = "x * x.", .types = kWideReals};
+  static constexpr OpInfo kInfo = {
+      .name = "Square", .doc = "x * x.", .types = kWideReals | kUint64s | kComplexes};
+  static Complex64 Scalar(Complex64 z) { return Multiply::Scalar(z, z); }
   template <class T>
   static T Scalar(T x) {
     return Multiply::Scalar(x, x);
@@ -112,7 +114,9 @@ struct SquaredDifference {
 };
 
 struct Neg {
-  static constexpr OpInfo kInfo = {.name = "Neg", .doc = "-x.", .types = kWideReals};
+  static constexpr OpInfo kInfo = {
+      .name = "Neg", .doc = "-x.", .types = kWideReals | kUint64s | kComplexes};
+  static Complex64 Scalar(Complex64 z) { return -z; }
   template <class T>
   static T Scalar(T x) {
     return static_cast<T>(-Modular(x));
@@ -126,7 +130,7 @@ struct Neg {
 struct Abs {
   static constexpr OpInfo kInfo = {.name = "Abs",
                                    .doc = "Absolute value. The lowest integer wraps to itself.",
-                                   .types = kWideReals};
+                                   .types = kWideReals | kUint64s};
   template <std::floating_point T>
   static T Scalar(T x) {
     return std::abs(x);
@@ -142,8 +146,9 @@ struct Abs {
 };
 
 struct Sign {
-  static constexpr OpInfo kInfo = {
-      .name = "Sign", .doc = "1 if x > 0, -1 if x < 0, else 0, for NaN too.", .types = kWideReals};
+  static constexpr OpInfo kInfo = {.name = "Sign",
+                                   .doc = "1 if x > 0, -1 if x < 0, else 0, for NaN too.",
+                                   .types = kWideReals | kUint64s};
   template <class T>
   static T Scalar(T x) {
     return static_cast<T>(int{x > 0} - int{x < 0});
@@ -196,8 +201,12 @@ struct Maximum {
 };
 
 struct RealDiv {
-  static constexpr OpInfo kInfo = {
-      .name = "RealDiv", .doc = "a / b, as a float.", .inputs = kBinary, .nanoseconds = 0.2};
+  static constexpr OpInfo kInfo = {.name = "RealDiv",
+                                   .doc = "a / b, as a float.",
+                                   .inputs = kBinary,
+                                   .types = kWideFloats | kComplexes,
+                                   .nanoseconds = 0.2};
+  static Complex64 Scalar(Complex64 a, Complex64 b) { return a / b; }
   template <class T>
   static T Scalar(T a, T b) {
     return a / b;
@@ -209,7 +218,9 @@ struct RealDiv {
 };
 
 struct Reciprocal {
-  static constexpr OpInfo kInfo = {.name = "Reciprocal", .doc = "1 / x.", .nanoseconds = 0.2};
+  static constexpr OpInfo kInfo = {
+      .name = "Reciprocal", .doc = "1 / x.", .types = kWideFloats | kComplexes, .nanoseconds = 0.2};
+  static Complex64 Scalar(Complex64 z) { return 1.0F / z; }
   template <class T>
   static T Scalar(T x) {
     return 1 / x;
@@ -221,8 +232,11 @@ struct Reciprocal {
 };
 
 struct Sqrt {
-  static constexpr OpInfo kInfo = {
-      .name = "Sqrt", .doc = "Square root. A negative input gives NaN.", .nanoseconds = 0.3};
+  static constexpr OpInfo kInfo = {.name = "Sqrt",
+                                   .doc = "Square root. A negative input gives NaN.",
+                                   .types = kWideFloats | kComplexes,
+                                   .nanoseconds = 0.3};
+  static Complex64 Scalar(Complex64 z) { return std::sqrt(z); }
   template <class T>
   static T Scalar(T x) {
     return std::sqrt(x);
@@ -248,13 +262,13 @@ struct FloorDiv {
       .name = "FloorDiv",
       .doc = "a / b, rounded down. Dividing an integer by zero is an error.",
       .inputs = kBinary,
-      .types = kWideReals,
+      .types = kWideReals | kUint64s,
       .divides = true,
       .max_ulp = 2,
       .nanoseconds = 0.5};
   template <std::integral T>
   static T Scalar(T a, T b) {
-    if (b == -1) return Neg::Scalar(a);  // The lowest integer would trap.
+    if (std::cmp_equal(b, -1)) return Neg::Scalar(a);  // The lowest integer would trap.
     return a / b - (a % b != 0 && (a < 0) != (b < 0) ? 1 : 0);
   }
   static double Scalar(double a, double b) {
@@ -290,7 +304,7 @@ struct Mod {
       .doc =
           "The remainder of FloorDiv, which has the sign of b. An integer b of zero is an error.",
       .inputs = kBinary,
-      .types = kWideReals,
+      .types = kWideReals | kUint64s,
       .divides = true,
       .max_ulp = 1,
       .nanoseconds = 0.6};
@@ -320,7 +334,8 @@ struct Mod {
 };
 
 struct Floor {
-  static constexpr OpInfo kInfo = {.name = "Floor", .doc = "Rounds down.", .types = kWideReals};
+  static constexpr OpInfo kInfo = {
+      .name = "Floor", .doc = "Rounds down.", .types = kWideReals | kUint64s};
   template <class T>
   static T Scalar(T x) {
     return std::integral<T> ? x : static_cast<T>(std::floor(x));
@@ -332,7 +347,8 @@ struct Floor {
 };
 
 struct Ceil {
-  static constexpr OpInfo kInfo = {.name = "Ceil", .doc = "Rounds up.", .types = kWideReals};
+  static constexpr OpInfo kInfo = {
+      .name = "Ceil", .doc = "Rounds up.", .types = kWideReals | kUint64s};
   template <class T>
   static T Scalar(T x) {
     return std::integral<T> ? x : static_cast<T>(std::ceil(x));
@@ -347,7 +363,7 @@ struct Round {
   static constexpr OpInfo kInfo = {
       .name = "Round",
       .doc = "Rounds to the nearest whole number, and halves to the even one.",
-      .types = kWideReals};
+      .types = kWideReals | kUint64s};
   template <class T>
   static T Scalar(T x) {
     return std::integral<T> ? x : static_cast<T>(std::rint(x));

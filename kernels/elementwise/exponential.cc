@@ -1,6 +1,7 @@
 // Exponentials, logarithms and powers, and the functions that are built on them.
 
 #include <cmath>
+#include <complex>
 #include <concepts>
 #include <type_traits>
 
@@ -29,8 +30,12 @@ HWY_INLINE Mask<D> HasHugeSquare(D d, Vec<D> x) {
 }
 
 struct Exp {
-  static constexpr OpInfo kInfo = {
-      .name = "Exp", .doc = "e to the power x.", .max_ulp = 2, .nanoseconds = 0.25};
+  static constexpr OpInfo kInfo = {.name = "Exp",
+                                   .doc = "e to the power x.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 2,
+                                   .nanoseconds = 0.25};
+  static Complex64 Scalar(Complex64 z) { return std::exp(z); }
   static double Scalar(double x) { return std::exp(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -44,8 +49,15 @@ struct Exp {
 };
 
 struct Expm1 {
-  static constexpr OpInfo kInfo = {
-      .name = "Expm1", .doc = "Exp(x) - 1, accurate near 0.", .max_ulp = 2, .nanoseconds = 0.3};
+  static constexpr OpInfo kInfo = {.name = "Expm1",
+                                   .doc = "Exp(x) - 1, accurate near 0.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 2,
+                                   .nanoseconds = 0.3};
+  static Complex64 Scalar(Complex64 z) {
+    const std::complex<double> wide = z;
+    return Complex64(std::abs(wide) < 1e-4 ? wide + wide * wide / 2.0 : std::exp(wide) - 1.0);
+  }
   static double Scalar(double x) { return std::expm1(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -61,8 +73,10 @@ struct Log {
   static constexpr OpInfo kInfo = {
       .name = "Log",
       .doc = "Natural logarithm. Zero gives -inf; a negative input gives NaN.",
+      .types = kWideFloats | kComplexes,
       .max_ulp = 2,
       .nanoseconds = 0.25};
+  static Complex64 Scalar(Complex64 z) { return std::log(z); }
   static double Scalar(double x) { return std::log(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -71,8 +85,15 @@ struct Log {
 };
 
 struct Log1p {
-  static constexpr OpInfo kInfo = {
-      .name = "Log1p", .doc = "Log(1 + x), accurate near 0.", .max_ulp = 3, .nanoseconds = 0.4};
+  static constexpr OpInfo kInfo = {.name = "Log1p",
+                                   .doc = "Log(1 + x), accurate near 0.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 3,
+                                   .nanoseconds = 0.4};
+  static Complex64 Scalar(Complex64 z) {
+    const std::complex<double> wide = z;
+    return Complex64(std::abs(wide) < 1e-4 ? wide - wide * wide / 2.0 : std::log(wide + 1.0));
+  }
   static double Scalar(double x) { return std::log1p(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -85,7 +106,7 @@ struct Pow {
       .name = "Pow",
       .doc = "a to the power b. For integers, a negative b truncates the result toward zero.",
       .inputs = kBinary,
-      .types = kWideReals,
+      .types = kWideReals | kUint64s,
       .max_ulp = 2,
       .nanoseconds = 1.5};
   static double Scalar(double a, double b) { return std::pow(a, b); }
@@ -131,8 +152,12 @@ struct Erf {
 };
 
 struct Sinh {
-  static constexpr OpInfo kInfo = {
-      .name = "Sinh", .doc = "Hyperbolic sine.", .max_ulp = 4, .nanoseconds = 0.5};
+  static constexpr OpInfo kInfo = {.name = "Sinh",
+                                   .doc = "Hyperbolic sine.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 4,
+                                   .nanoseconds = 0.5};
+  static Complex64 Scalar(Complex64 z) { return std::sinh(z); }
   static double Scalar(double x) { return std::sinh(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -148,8 +173,12 @@ struct Sinh {
 };
 
 struct Cosh {
-  static constexpr OpInfo kInfo = {
-      .name = "Cosh", .doc = "Hyperbolic cosine.", .max_ulp = 3, .nanoseconds = 0.5};
+  static constexpr OpInfo kInfo = {.name = "Cosh",
+                                   .doc = "Hyperbolic cosine.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 3,
+                                   .nanoseconds = 0.5};
+  static Complex64 Scalar(Complex64 z) { return std::cosh(z); }
   static double Scalar(double x) { return std::cosh(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -163,8 +192,12 @@ struct Cosh {
 };
 
 struct Tanh {
-  static constexpr OpInfo kInfo = {
-      .name = "Tanh", .doc = "Hyperbolic tangent.", .max_ulp = 4, .nanoseconds = 0.4};
+  static constexpr OpInfo kInfo = {.name = "Tanh",
+                                   .doc = "Hyperbolic tangent.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 4,
+                                   .nanoseconds = 0.4};
+  static Complex64 Scalar(Complex64 z) { return std::tanh(z); }
   static double Scalar(double x) { return std::tanh(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -173,8 +206,12 @@ struct Tanh {
 };
 
 struct Asinh {
-  static constexpr OpInfo kInfo = {
-      .name = "Asinh", .doc = "Inverse hyperbolic sine.", .max_ulp = 4, .nanoseconds = 1};
+  static constexpr OpInfo kInfo = {.name = "Asinh",
+                                   .doc = "Inverse hyperbolic sine.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 4,
+                                   .nanoseconds = 1};
+  static Complex64 Scalar(Complex64 z) { return std::asinh(z); }
   static double Scalar(double x) { return std::asinh(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -193,8 +230,10 @@ struct Asinh {
 struct Acosh {
   static constexpr OpInfo kInfo = {.name = "Acosh",
                                    .doc = "Inverse hyperbolic cosine. An input below 1 gives NaN.",
+                                   .types = kWideFloats | kComplexes,
                                    .max_ulp = 4,
                                    .nanoseconds = 0.8};
+  static Complex64 Scalar(Complex64 z) { return std::acosh(z); }
   static double Scalar(double x) { return std::acosh(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -213,8 +252,10 @@ struct Atanh {
   static constexpr OpInfo kInfo = {
       .name = "Atanh",
       .doc = "Inverse hyperbolic tangent. An input beyond -1 or 1 gives NaN.",
+      .types = kWideFloats | kComplexes,
       .max_ulp = 4,
       .nanoseconds = 0.7};
+  static Complex64 Scalar(Complex64 z) { return std::atanh(z); }
   static double Scalar(double x) { return std::atanh(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {

@@ -1,6 +1,7 @@
 // Comparisons, tests, logic and selection.
 
 #include <cmath>
+#include <complex>
 
 #include "kernels/elementwise/op.h"
 
@@ -13,12 +14,15 @@ HWY_BEFORE_NAMESPACE();
 namespace tensord::elementwise::HWY_NAMESPACE {
 namespace {
 
-constexpr OpInfo Comparison(std::string_view name, std::string_view doc) {
-  return {.name = name, .doc = doc, .inputs = kBinary, .types = kWideReals | kUint64s | kStrings};
+constexpr OpInfo Comparison(std::string_view name, std::string_view doc, DTypeSet more_types = {}) {
+  return {.name = name,
+          .doc = doc,
+          .inputs = kBinary,
+          .types = kWideReals | kUint64s | kStrings | more_types};
 }
 
 struct Equal {
-  static constexpr OpInfo kInfo = Comparison("Equal", "a == b. NaN equals nothing.");
+  static constexpr OpInfo kInfo = Comparison("Equal", "a == b. NaN equals nothing.", kComplexes);
   template <class T>
   static bool Scalar(T a, T b) {
     return a == b;
@@ -30,7 +34,8 @@ struct Equal {
 };
 
 struct NotEqual {
-  static constexpr OpInfo kInfo = Comparison("NotEqual", "a != b. True if either is NaN.");
+  static constexpr OpInfo kInfo =
+      Comparison("NotEqual", "a != b. True if either is NaN.", kComplexes);
   template <class T>
   static bool Scalar(T a, T b) {
     return a != b;
@@ -94,7 +99,9 @@ struct GreaterEqual {
 };
 
 struct IsNan {
-  static constexpr OpInfo kInfo = {.name = "IsNan", .doc = "Whether x is NaN."};
+  static constexpr OpInfo kInfo = {
+      .name = "IsNan", .doc = "Whether x is NaN.", .types = kWideFloats | kComplexes};
+  static bool Scalar(Complex64 z) { return Scalar(z.real()) || Scalar(z.imag()); }
   template <class T>
   static bool Scalar(T x) {
     return std::isnan(x);
@@ -106,7 +113,9 @@ struct IsNan {
 };
 
 struct IsInf {
-  static constexpr OpInfo kInfo = {.name = "IsInf", .doc = "Whether x is an infinity."};
+  static constexpr OpInfo kInfo = {
+      .name = "IsInf", .doc = "Whether x is an infinity.", .types = kWideFloats | kComplexes};
+  static bool Scalar(Complex64 z) { return Scalar(z.real()) || Scalar(z.imag()); }
   template <class T>
   static bool Scalar(T x) {
     return std::isinf(x);
@@ -119,7 +128,9 @@ struct IsInf {
 
 struct IsFinite {
   static constexpr OpInfo kInfo = {.name = "IsFinite",
-                                   .doc = "Whether x is neither NaN nor an infinity."};
+                                   .doc = "Whether x is neither NaN nor an infinity.",
+                                   .types = kWideFloats | kComplexes};
+  static bool Scalar(Complex64 z) { return Scalar(z.real()) && Scalar(z.imag()); }
   template <class T>
   static bool Scalar(T x) {
     return std::isfinite(x);

@@ -117,9 +117,11 @@ std::span<const Op> ArithmeticOps();
 std::span<const Op> ComplexOps();
 std::span<const Op> ExponentialOps();
 std::span<const Op> LogicOps();
+std::span<const Op> PlainMathOps();
 std::span<const Op> TrigonometricOps();
 
-inline constexpr std::array<OpGroup, 6> kOpGroups = {
-    ActivationOps, ArithmeticOps, ComplexOps, ExponentialOps, LogicOps, TrigonometricOps};
+inline constexpr std::array<OpGroup, 7> kOpGroups = {ActivationOps,   ArithmeticOps, ComplexOps,
+                                                     ExponentialOps,  LogicOps,      PlainMathOps,
+                                                     TrigonometricOps};
 
 }  // namespace tensord::elementwise

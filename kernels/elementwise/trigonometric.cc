@@ -1,6 +1,7 @@
 // Circular functions and their inverses, in radians.
 
 #include <cmath>
+#include <complex>
 
 #include "kernels/elementwise/op.h"
 
@@ -22,7 +23,12 @@ struct Periodic {
 };
 
 struct Sin : Periodic {
-  static constexpr OpInfo kInfo = {.name = "Sin", .doc = "Sine.", .max_ulp = 3, .nanoseconds = 0.3};
+  static constexpr OpInfo kInfo = {.name = "Sin",
+                                   .doc = "Sine.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 3,
+                                   .nanoseconds = 0.3};
+  static Complex64 Scalar(Complex64 z) { return std::sin(z); }
   static double Scalar(double x) { return std::sin(x); }
   template <Float32Tag D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -35,8 +41,12 @@ struct Sin : Periodic {
 };
 
 struct Cos : Periodic {
-  static constexpr OpInfo kInfo = {
-      .name = "Cos", .doc = "Cosine.", .max_ulp = 3, .nanoseconds = 0.3};
+  static constexpr OpInfo kInfo = {.name = "Cos",
+                                   .doc = "Cosine.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 3,
+                                   .nanoseconds = 0.3};
+  static Complex64 Scalar(Complex64 z) { return std::cos(z); }
   static double Scalar(double x) { return std::cos(x); }
   template <Float32Tag D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -49,8 +59,12 @@ struct Cos : Periodic {
 };
 
 struct Tan {
-  static constexpr OpInfo kInfo = {
-      .name = "Tan", .doc = "Tangent.", .max_ulp = 4, .nanoseconds = 2};
+  static constexpr OpInfo kInfo = {.name = "Tan",
+                                   .doc = "Tangent.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 4,
+                                   .nanoseconds = 2};
+  static Complex64 Scalar(Complex64 z) { return std::tan(z); }
   static double Scalar(double x) { return std::tan(x); }
   // TensorFlow.js's tests expect the nearest float32 even near a pole.
   template <Float32Tag D>
@@ -67,8 +81,10 @@ struct Tan {
 struct Asin {
   static constexpr OpInfo kInfo = {.name = "Asin",
                                    .doc = "Inverse sine. An input beyond -1 or 1 gives NaN.",
+                                   .types = kWideFloats | kComplexes,
                                    .max_ulp = 4,
                                    .nanoseconds = 0.6};
+  static Complex64 Scalar(Complex64 z) { return std::asin(z); }
   static double Scalar(double x) { return std::asin(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -79,8 +95,10 @@ struct Asin {
 struct Acos {
   static constexpr OpInfo kInfo = {.name = "Acos",
                                    .doc = "Inverse cosine. An input beyond -1 or 1 gives NaN.",
+                                   .types = kWideFloats | kComplexes,
                                    .max_ulp = 4,
                                    .nanoseconds = 0.6};
+  static Complex64 Scalar(Complex64 z) { return std::acos(z); }
   static double Scalar(double x) { return std::acos(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {
@@ -89,8 +107,12 @@ struct Acos {
 };
 
 struct Atan {
-  static constexpr OpInfo kInfo = {
-      .name = "Atan", .doc = "Inverse tangent.", .max_ulp = 4, .nanoseconds = 0.6};
+  static constexpr OpInfo kInfo = {.name = "Atan",
+                                   .doc = "Inverse tangent.",
+                                   .types = kWideFloats | kComplexes,
+                                   .max_ulp = 4,
+                                   .nanoseconds = 0.6};
+  static Complex64 Scalar(Complex64 z) { return std::atan(z); }
   static double Scalar(double x) { return std::atan(x); }
   template <class D>
   static Vec<D> Vector(D d, Vec<D> x) {

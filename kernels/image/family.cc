@@ -9,8 +9,8 @@ namespace tensord {
 
 std::vector<Kernel> ImageKernels() {
   std::vector<Kernel> kernels = {image::CropAndResizeKernel()};
-  for (const auto& group :
-       {image::ResizeKernels(), image::WarpKernels(), image::NonMaxSuppressionKernels()}) {
+  for (const auto& group : {image::CodecKernels(), image::ResizeKernels(), image::WarpKernels(),
+                            image::NonMaxSuppressionKernels()}) {
     kernels.insert(kernels.end(), group.begin(), group.end());
   }
   const auto selected = [](const SymbolicCall&) {

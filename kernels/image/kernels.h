@@ -8,6 +8,7 @@
 
 namespace tensord::image {
 
+std::vector<Kernel> CodecKernels();
 std::vector<Kernel> ResizeKernels();
 std::vector<Kernel> WarpKernels();
 std::vector<Kernel> NonMaxSuppressionKernels();

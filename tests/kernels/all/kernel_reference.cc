@@ -27,8 +27,9 @@ std::string Cell(std::string_view text) {
 std::string Types(DTypeSet dtypes) {
   std::string listed = dtypes.ToString();
   if (listed == kAnyDType.ToString()) return "any type";
-  if (listed == kNumbers.ToString()) return "any type but string";
-  if (listed == kReals.ToString()) return "bool, any integer or any float";
+  if (listed == kNumbers.ToString()) return "any type but string and uint64";
+  if (listed == (kReals | kUint64s).ToString()) return "bool, any integer or any float";
+  if (listed == kReals.ToString()) return "bool, any integer but uint64, or any float";
   if (listed == kRealsTo32.ToString()) return "bool, or an integer or float of up to 32 bits";
   return listed;
 }
