@@ -21,6 +21,7 @@ add_library(tensord_proto
   graph_file.cc
   json_scanner.cc
   message_scanner.cc
+  npy.cc
   payloads.cc
   spec_codec.cc
   tensor_codec.cc

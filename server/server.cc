@@ -85,6 +85,7 @@ struct Server::Parts {
   std::unique_ptr<http::HttpServer> scrapes;
   std::unique_ptr<Reception> reception;
   std::atomic<bool> ready = false;
+  std::atomic<bool> draining = false;
   std::optional<Backend> backend;
   std::vector<std::unique_ptr<grpc::Service>> services;
 };
@@ -124,7 +125,8 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
                                                 parts.metrics.get(), options.access_log);
   parts.backend.emplace(Backend{server->options_.limits, AllKernels(), *parts.models, parts.pool,
                                 parts.admission, *parts.supervisor, *parts.reception,
-                                parts.shared_memory, parts.ready, options.allow_model_control});
+                                parts.shared_memory, parts.ready, parts.draining,
+                                options.allow_model_control});
   if (!options.metrics_listen.empty()) RETURN_IF_ERROR(server->ServeMetrics());
   if (!options.http_listen.empty()) RETURN_IF_ERROR(server->ServeHttp());
   ASSIGN_OR_RETURN(const std::string address, server->ServeGrpc());
@@ -233,6 +235,7 @@ void Server::Drain() {
   SetReady(false);
   absl::SleepFor(options_.limits.drain_delay);
   parts_->listener.StopAccepting();
+  parts_->draining = true;
   if (http != nullptr) http->Drain();
 
   const Clock::time_point deadline =

@@ -1,11 +1,14 @@
+find_library(ZIP_LIBRARY zip REQUIRED)
+
 add_executable(tensorctl
   bench.cc
   command_line.cc
+  completion.cc
   exit_code.cc
   invocation.cc
   listings.cc
   main.cc
-  npy.cc
+  npz.cc
   output_files.cc
   profile.cc
   progress_bar.cc
@@ -17,4 +20,4 @@ add_executable(tensorctl
   tensor_json.cc)
 set_source_files_properties(main.cc PROPERTIES
   COMPILE_DEFINITIONS TENSORD_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tensorctl PRIVATE tensord_client absl::time)
+target_link_libraries(tensorctl PRIVATE tensord_client tensord_image absl::time ${ZIP_LIBRARY})

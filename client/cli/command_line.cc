@@ -34,9 +34,11 @@ Commands:
   check FILE                 Say whether a model would load, and show its inputs and outputs
   info                       Show the server's version and limits
   health                     Check that the server is serving
+  completion                 Print the commands that turn completion on in bash or zsh
 
-A tensor is a literal (2, '[[1,2],[3,4]]', 'int32:[1,2]', 'float32[2,3]:0.5'), @FILE for a .npy or
-JSON file, or @- for standard input. Numbers are float32 unless a dtype comes first (int32:@FILE).
+A tensor is a literal (2, '[[1,2],[3,4]]', 'int32:[1,2]', 'float32[2,3]:0.5'), @FILE for a .npy,
+.npz, JSON, JPEG or PNG file, or @- for standard input. Numbers are float32 unless a dtype comes first
+(int32:@FILE). An image is its RGB pixels, and string:@FILE is the file itself.
 
   tensorctl run Minimum a='[1,5,3]' b=2
   tensorctl run Conv2D x=@image.npy filter=@w.npy strides=2 pad=same -o y.npy
@@ -215,6 +217,12 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv) {
   }
   line.words.insert(line.words.end(), argv + optind, argv + argc);
   return line;
+}
+
+std::vector<std::string> OptionNames() {
+  std::vector<std::string> names;
+  for (const Option& option : kOptions) names.push_back(std::string("--") + option.name);
+  return names;
 }
 
 std::string HelpText() {

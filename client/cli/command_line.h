@@ -34,4 +34,7 @@ absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv);
 
 std::string HelpText();
 
+// With their dashes.
+std::vector<std::string> OptionNames();
+
 }  // namespace tensord::cli

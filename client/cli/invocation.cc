@@ -118,7 +118,7 @@ absl::StatusOr<Invocation> ParseInvocation(const client::Client& client,
 absl::StatusOr<Named<Tensor>> LoadInputs(const Invocation& invocation) {
   Named<Tensor> tensors;
   for (const auto& [name, text] : invocation.inputs) {
-    absl::StatusOr<Tensor> tensor = LoadTensor(text);
+    absl::StatusOr<Tensor> tensor = LoadTensor(name, text);
     if (!tensor.ok()) return Within(name, tensor.status());
     tensors.emplace_back(name, *std::move(tensor));
   }

@@ -5,16 +5,19 @@
 #include <cerrno>
 #include <cstdint>
 #include <cstdio>
+#include <cstdlib>
 #include <filesystem>
 #include <string_view>
 #include <vector>
 
 #include "client/cli/commands.h"
+#include "client/cli/completion.h"
 #include "client/cli/exit_code.h"
 #include "client/cli/invocation.h"
 #include "client/cli/output_files.h"
 #include "client/cli/progress_bar.h"
 #include "client/cli/tensor_io.h"
+#include "kernels/core/number_text.h"
 #include "kernels/core/spelling.h"
 #include "kernels/core/status_macros.h"
 
@@ -41,6 +44,13 @@ absl::Status Check(const client::Client&, const CommandLine& line) {
   return absl::ErrnoToStatus(errno, "cannot run " + Quote(server.native()));
 }
 
+absl::Status PrintCompletion(const client::Client&, const CommandLine&) {
+  absl::PrintF(R"([ -z "${ZSH_VERSION-}" ] || { autoload -U +X bashcompinit && bashcompinit; }
+complete -o default -o nospace -C 'tensorctl --complete' tensorctl
+)");
+  return absl::OkStatus();
+}
+
 struct Command {
   std::string_view name;
   absl::Status (*run)(const client::Client&, const CommandLine&);
@@ -60,14 +70,19 @@ constexpr auto kCommands = std::to_array<Command>({
     {"check", Check, 1},
     {"info", ShowInfo, 0},
     {"health", ShowHealth, 0},
+    {"completion", PrintCompletion, 0},
 });
+
+std::vector<std::string_view> CommandNames() {
+  std::vector<std::string_view> names;
+  for (const Command& command : kCommands) names.push_back(command.name);
+  return names;
+}
 
 absl::StatusOr<const Command*> FindCommand(const CommandLine& line) {
   const auto* command = std::ranges::find(kCommands, line.words[0], &Command::name);
   if (command == kCommands.end()) {
-    std::vector<std::string_view> names;
-    for (const Command& known : kCommands) names.push_back(known.name);
-    return UsageError("%s", UnknownName("command", line.words[0], names));
+    return UsageError("%s", UnknownName("command", line.words[0], CommandNames()));
   }
   if (line.words.size() - 1 > command->most_arguments) {
     return UsageError("%s: unexpected argument %s", command->name, Quote(line.words.back()));
@@ -79,6 +94,13 @@ absl::StatusOr<const Command*> FindCommand(const CommandLine& line) {
 }
 
 absl::Status Main(int argc, char** argv) {
+  const char* const typed = std::getenv("COMP_LINE");
+  const char* const cursor = std::getenv("COMP_POINT");
+  if (typed != nullptr && cursor != nullptr && argc > 1 &&
+      argv[1] == std::string_view("--complete")) {
+    Complete(std::string_view(typed).substr(0, ParseInteger(cursor).value_or(0)), CommandNames());
+    return absl::OkStatus();
+  }
   ASSIGN_OR_RETURN(const CommandLine line, AsUsageError(ParseCommandLine(argc, argv)));
   if (line.help || (!line.words.empty() && line.words[0] == "help")) {
     absl::PrintF("%s", HelpText());

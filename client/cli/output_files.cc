@@ -46,7 +46,7 @@ absl::Status OutputFiles::Write(const std::string& path,
                                 absl::FunctionRef<absl::Status(std::FILE*)> write) {
   std::error_code error;
   const fs::file_status existing = fs::status(path, error);
-  client::File file;
+  File file;
   if (fs::exists(existing) && !fs::is_regular_file(existing)) {
     file.reset(std::fopen(path.c_str(), "wb"));
   } else {

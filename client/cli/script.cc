@@ -138,7 +138,7 @@ class Interpreter {
   }
 
   absl::StatusOr<TensorId> Upload(const std::string& text) {
-    ASSIGN_OR_RETURN(const Tensor tensor, LoadTensor(text));
+    ASSIGN_OR_RETURN(const Tensor tensor, LoadTensor("", text));
     return unnamed_.emplace_back(session_.Put(tensor));
   }
 

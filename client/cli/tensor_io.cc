@@ -11,7 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "client/cli/exit_code.h"
-#include "client/cli/npy.h"
+#include "client/cli/npz.h"
 #include "client/cli/output_files.h"
 #include "client/cli/tensor_display.h"
 #include "client/cli/tensor_json.h"
@@ -19,11 +19,11 @@
 #include "kernels/core/literal.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/core/utf8.h"
+#include "kernels/image/codec.h"
+#include "proto/npy.h"
 
 namespace tensord::cli {
 namespace {
-
-constexpr std::string_view kZipMagic = "PK\x03\x04";
 
 std::optional<Format> FormatNamedBy(std::string_view path) {
   if (absl::EndsWithIgnoreCase(ToAbsl(path), ".npy")) return Format::kNpy;
@@ -31,25 +31,36 @@ std::optional<Format> FormatNamedBy(std::string_view path) {
   return std::nullopt;
 }
 
-absl::StatusOr<Tensor> ReadTensor(std::FILE* file, std::optional<DType> dtype) {
+absl::StatusOr<Tensor> ReadImage(std::string_view file, std::optional<DType> dtype) {
+  if (dtype == DType::kString)
+    return Tensor::Copy<StringElement>({}, std::array{StringElement(file)});
+  ThreadPool pool(1);
+  const Cancellation never;
+  const Environment environment = {pool, never, nullptr};
+  ASSIGN_OR_RETURN(const Tensor pixels, image::Decode(file, 3, environment));
+  return Convert(environment, pixels, dtype.value_or(DType::kUint8));
+}
+
+absl::StatusOr<Tensor> ReadTensor(std::FILE* file, std::string_view name,
+                                  std::optional<DType> dtype) {
   if (std::ungetc(std::getc(file), file) == static_cast<uint8_t>(kNpyMagic.front())) {
     return ReadNpy(file);
   }
   ASSIGN_OR_RETURN(std::string text, client::ReadRest(file));
-  if (text.starts_with(kZipMagic)) {
-    return InvalidArgument("this is a zip archive, such as .npz; give one .npy file from it");
-  }
+  if (text.starts_with(kZipMagic)) return ReadNpz(text, name);
+  if (image::IsJpeg(text) || image::IsPng(text)) return ReadImage(text, dtype);
   return ParseJsonTensor(std::move(text), dtype);
 }
 
-absl::StatusOr<Tensor> LoadFile(const std::string& path, std::optional<DType> dtype) {
-  client::File file;
+absl::StatusOr<Tensor> LoadFile(const std::string& path, std::string_view name,
+                                std::optional<DType> dtype) {
+  File file;
   if (path == "-") {
     RETURN_IF_ERROR(ClaimStandardInput());
   } else {
     ASSIGN_OR_RETURN(file, client::OpenFile(path));
   }
-  absl::StatusOr<Tensor> tensor = ReadTensor(file ? file.get() : stdin, dtype);
+  absl::StatusOr<Tensor> tensor = ReadTensor(file ? file.get() : stdin, name, dtype);
   if (tensor.ok() && dtype && tensor->dtype() != dtype) {
     tensor = InvalidArgument("it holds %s, not %s", tensor->dtype(), *dtype);
   }
@@ -57,12 +68,13 @@ absl::StatusOr<Tensor> LoadFile(const std::string& path, std::optional<DType> dt
   return tensor;
 }
 
-absl::StatusOr<Tensor> Load(std::string_view argument) {
-  if (argument.starts_with('@')) return LoadFile(std::string(argument.substr(1)), std::nullopt);
+absl::StatusOr<Tensor> Load(std::string_view name, std::string_view argument) {
+  if (argument.starts_with('@'))
+    return LoadFile(std::string(argument.substr(1)), name, std::nullopt);
   const size_t colon = argument.find_first_of(":\"[");
   if (colon != std::string_view::npos && argument.substr(colon).starts_with(":@")) {
     ASSIGN_OR_RETURN(const DType dtype, ParseDType(argument.substr(0, colon)));
-    return LoadFile(std::string(argument.substr(colon + 2)), dtype);
+    return LoadFile(std::string(argument.substr(colon + 2)), name, dtype);
   }
   if (FormatNamedBy(argument)) {
     return InvalidArgument("to read a file, write @%s", argument);
@@ -118,8 +130,8 @@ absl::Status Save(const CommandLine& line, std::span<const std::string> paths,
 
 }  // namespace
 
-absl::StatusOr<Tensor> LoadTensor(std::string_view argument) {
-  return AsUsageError(Load(argument));
+absl::StatusOr<Tensor> LoadTensor(std::string_view name, std::string_view argument) {
+  return AsUsageError(Load(name, argument));
 }
 
 absl::Status ClaimStandardInput() {

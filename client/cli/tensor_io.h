@@ -12,7 +12,8 @@
 namespace tensord::cli {
 
 // A literal, "@FILE" or "@-". "DTYPE:" may come before the "@".
-absl::StatusOr<Tensor> LoadTensor(std::string_view argument);
+// `name` chooses among the arrays of an .npz file.
+absl::StatusOr<Tensor> LoadTensor(std::string_view name, std::string_view argument);
 
 // Fails if standard input has been claimed before.
 absl::Status ClaimStandardInput();

@@ -30,7 +30,8 @@ struct Backend {
   Supervisor& supervisor;
   Reception& reception;
   SharedMemory& shared_memory;
-  const std::atomic<bool>& ready;  // From when the models have been tried until the drain.
+  const std::atomic<bool>& ready;     // From when the models have been tried until the drain.
+  const std::atomic<bool>& draining;  // From when no call is accepted.
   bool allows_model_control;
 };
 

@@ -92,6 +92,23 @@ Names InputNamesOf(const NodeProto& node) {
   return names;
 }
 
+// As NumPy treats one of Python's numbers: it takes the other's dtype, unless its own kind is
+// higher.
+Value CastLike(Value x, Value like) {
+  const auto kind = [](DType dtype) {
+    return std::ranges::count_if(
+        std::array{kBools, kBools | kIntegers | kUint64s, kReals | kUint64s},
+        [&](DTypeSet set) { return !set.contains(dtype); });
+  };
+  // Where only the run can tell the dtype, the two are promoted.
+  if (!like.type() || kind(x.dtype()) > kind(like.dtype())) return x;
+  const Value y = Cast(x, like.dtype());
+  if (kind(like.dtype()) != 1 || !x.number() || y.number().value_or(*x.number()) == x.number())
+    return y;
+  return x.builder().Fail(
+      InvalidArgument("x must fit %s, but holds %.0f", like.dtype(), *x.number()));
+}
+
 // Reads one graph, which must outlive it.
 class Decoder {
  public:
@@ -194,6 +211,8 @@ class Decoder {
     if (!node.model().empty()) return InValue(DecodeModelCall(node), "node", node.name());
     if (node.kernel() == "If") return InNode(DecodeIf(node), node.name(), node.kernel());
     if (node.kernel() == "Loop") return InNode(DecodeLoop(node), node.name(), node.kernel());
+    if (node.kernel() == "CastLike")
+      return InNode(DecodeCastLike(node), node.name(), node.kernel());
     const absl::StatusOr<const Kernel*> kernel = surroundings_.registry.Find(node.kernel());
     if (!kernel.ok()) return InValue(kernel.status(), "node", node.name());
     return InNode(DecodeCall(node, **kernel), node.name(), node.kernel());
@@ -239,6 +258,16 @@ class Decoder {
                      values.resize(call->order().size());
                      return builder.Add(call, values, args, outputs);
                    });
+  }
+
+  absl::Status DecodeCastLike(const NodeProto& node) {
+    const Names names = {"like", "x"};
+    if (InputNamesOf(node) != names || !node.attrs().fields().empty() || !node.graphs().empty()) {
+      return InvalidArgument("it takes the inputs \"x\" and \"like\", and nothing else");
+    }
+    return SetNode(node, names, [](Builder&, const Values& values, size_t) {
+      return Values{CastLike(values[1], values[0])};
+    });
   }
 
   absl::Status DecodeModelCall(const NodeProto& node) {

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "kernels/core/number_text.h"
+#include "server/formats/table.h"
 #include "server/models/model.h"
 
 namespace tensord {
@@ -47,7 +48,8 @@ Layout FindLayout(const fs::path& entry, std::string_view file_name) {
   Layout layout;
   std::error_code error;
   if (!fs::is_directory(entry, error)) {
-    if (IsModelName(entry) && fs::exists(fs::symlink_status(entry, error))) layout.files[1] = entry;
+    if ((IsModelName(entry) || IsTableName(entry)) && fs::exists(fs::symlink_status(entry, error)))
+      layout.files[1] = entry;
     return layout;
   }
   for (const fs::path& child : ChildrenOf(entry)) {

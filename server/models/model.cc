@@ -1,5 +1,6 @@
 #include "server/models/model.h"
 
+#include <openssl/evp.h>
 #include <openssl/sha.h>
 
 #include "absl/strings/escaping.h"
@@ -8,15 +9,25 @@
 #include "proto/graph_file.h"
 #include "server/formats/graph_codec.h"
 #include "server/formats/onnx/import.h"
+#include "server/formats/table.h"
 
 namespace tensord {
 
 namespace fs = std::filesystem;
 
-std::string Digest(std::string_view bytes) {
+absl::StatusOr<std::string> Digest(std::string_view start, int descriptor, int64_t size) {
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hash(EVP_MD_CTX_new(),
+                                                                     EVP_MD_CTX_free);
+  EVP_DigestInit(hash.get(), EVP_sha256());
+  EVP_DigestUpdate(hash.get(), start.data(), start.size());
+  std::vector<std::byte> chunk;
+  for (int64_t offset = std::ssize(start); offset < size; offset += std::ssize(chunk)) {
+    chunk.resize(std::min<int64_t>(size - offset, 1 << 20));
+    RETURN_IF_ERROR(ReadAt(descriptor, offset, chunk));
+    EVP_DigestUpdate(hash.get(), chunk.data(), chunk.size());
+  }
   std::string digest(SHA256_DIGEST_LENGTH, '\0');
-  SHA256(reinterpret_cast<const unsigned char*>(bytes.data()), bytes.size(),
-         reinterpret_cast<unsigned char*>(digest.data()));
+  EVP_DigestFinal(hash.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr);
   return absl::BytesToHexString(digest);
 }
 
@@ -25,6 +36,7 @@ bool IsModelName(const fs::path& path) {
 }
 
 absl::StatusOr<Definition> DecodeModel(const fs::path& path, const Surroundings& surroundings) {
+  if (IsTableName(path)) return DecodeTable(path, surroundings);
   const std::optional<GraphFormat> format = GraphFormatOf(path.native());
   if (!format) return onnx::DecodeOnnx(surroundings);
   ASSIGN_OR_RETURN(

@@ -30,13 +30,13 @@ struct Model {
   Clock::duration load_time = {};
 };
 
-// The SHA-256 of `bytes`, in lower-case hexadecimal.
-std::string Digest(std::string_view bytes);
+// The SHA-256 of a file, in lower-case hexadecimal. Only what follows `start` is read.
+absl::StatusOr<std::string> Digest(std::string_view start, int descriptor, int64_t size);
 
-// Whether a file of this name would be a model by itself.
+// Whether a file of this name would be a model by itself, named without its extension.
 bool IsModelName(const std::filesystem::path& path);
 
-// Reads `surroundings.file`: a graph if `path` has a graph's extension, and else ONNX.
+// Reads `surroundings.file`: a graph or a table if `path` has such an extension, and else ONNX.
 absl::StatusOr<Definition> DecodeModel(const std::filesystem::path& path,
                                        const Surroundings& surroundings);
 

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "kernels/core/status_macros.h"
+#include "server/formats/table.h"
 
 namespace tensord {
 
@@ -116,8 +117,10 @@ std::vector<ModelState> ModelEntry::States() const {
   if (std::error_code error; states.empty() && fs::is_directory(path_, error)) {
     put(std::nullopt, config_ != nullptr ? Kind::kFailed : Kind::kIgnored,
         "the folder has no VERSION/model.onnx, model.onnx or onnx/model.onnx");
-  } else if (states.empty() && !IsModelName(path_)) {
-    put(std::nullopt, Kind::kIgnored, "a model file's name ends in .onnx, .binpb, .pb or .json");
+  } else if (states.empty() && !IsModelName(path_) && !IsTableName(path_)) {
+    put(std::nullopt, Kind::kIgnored,
+        "a model file's name ends in .onnx, .binpb, .pb or .json, and a table's in .npy or "
+        ".safetensors");
   }
   std::vector<ModelState> sorted;
   for (auto& [version, state] : states) sorted.push_back(std::move(state));

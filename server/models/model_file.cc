@@ -59,9 +59,9 @@ bool ModelFile::Update(const Place& place, const ModelLoader& loader) {
   const Clock::time_point start = Clock::now();
   const auto account = std::make_shared<MemoryAccount>(loader.budget, kNoCap, Tenure::kModel);
   ModelSources sources(place_.path, loader.find);
-  absl::StatusOr<std::unique_ptr<FileBytes>> file = sources.ReadModelFile(account);
+  std::string digest;
+  absl::StatusOr<std::unique_ptr<FileBytes>> file = sources.ReadModelFile(account, digest);
   if (sources.ModelFileChanged()) return false;
-  const std::string digest = file.ok() ? Digest((*file)->bytes()) : "";
   if (!others_changed && file.ok() && digest == tried_digest_) {
     tried_->AdoptStamp(sources);
     return false;

@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "kernels/core/status_macros.h"
+#include "server/formats/table.h"
 
 namespace tensord {
 namespace {
@@ -70,17 +71,22 @@ ModelSources::Stamp ModelSources::StampOf(const fs::path& path) {
           info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
 }
 
-absl::StatusOr<std::unique_ptr<FileBytes>> ModelSources::ReadModelFile(const AccountPtr& account) {
+absl::StatusOr<std::unique_ptr<FileBytes>> ModelSources::ReadModelFile(const AccountPtr& account,
+                                                                       std::string& digest) {
   own_ = StampOf(path_);
   struct stat info{};
   ASSIGN_OR_RETURN(const Descriptor file, OpenRegular(path_, info));
   is_fresh_ = std::abs(std::time(nullptr) - info.st_ctim.tv_sec) <= kSettlingSeconds;
-  if (info.st_size > kMaxFileBytes) {
+  const int64_t size =
+      IsTableName(path_) ? std::min<int64_t>(info.st_size, kMaxTableHeaderBytes) : info.st_size;
+  if (size > kMaxFileBytes) {
     return InvalidArgument(
         "the file has %s; it must be under 2 GiB, with larger weights in files beside it",
         FormatBytes(info.st_size));
   }
-  return FileBytes::Read(file.get(), info.st_size, account);
+  ASSIGN_OR_RETURN(std::unique_ptr<FileBytes> bytes, FileBytes::Read(file.get(), size, account));
+  ASSIGN_OR_RETURN(digest, Digest(bytes->bytes(), file.get(), info.st_size));
+  return bytes;
 }
 
 absl::StatusOr<fs::path> ModelSources::Locate(const fs::path& neighbour, const fs::path& file) {

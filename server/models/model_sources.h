@@ -27,7 +27,8 @@ class ModelSources {
   ModelSources(std::filesystem::path path, FindModel find)
       : path_(std::move(path)), find_(std::move(find)) {}
 
-  absl::StatusOr<std::unique_ptr<FileBytes>> ReadModelFile(const AccountPtr& account);
+  absl::StatusOr<std::unique_ptr<FileBytes>> ReadModelFile(const AccountPtr& account,
+                                                           std::string& digest);
 
   // `file` must lie in or below the model file's folder. If the model file is a link, `file` may be
   // one into the same place, as in a download cache or a Kubernetes volume.

@@ -19,6 +19,12 @@ class Outbox {
     message_.Close();
   }
 
+  void AddDraining() {
+    v1::SessionResponse response;
+    response.set_draining(true);
+    message_.WriteFields(response);
+  }
+
   void AddNextChunk(uint64_t command, ChunkWriter& chunks) {
     chunks.WriteNextReply(command, message_);
   }

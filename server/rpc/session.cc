@@ -63,6 +63,7 @@ Session::Session(GrpcCall& call, const Backend& backend)
 
 Task<absl::Status> Session::Execute(const v1::SessionRequest& request, const Payloads& payloads) {
   payloads_ = &payloads;
+  if (request.commands().empty() && backend_.draining) outbox_.AddDraining();
   for (int i = 0; i < request.commands_size(); ++i, ++command_number_) {
     CO_RETURN_IF_ERROR(co_await job_.Compute(kCommandCost));
     const v1::Command& command = request.commands(i);

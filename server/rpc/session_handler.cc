@@ -26,8 +26,9 @@ Task<absl::Status> HandleSession(GrpcCall& call, const Backend& backend) {
   CO_RETURN_IF_ERROR(stream.Reserve(kCallBytes));
 
   Session session(call, backend);
+  Clock::time_point idle_since = Clock::now();
   while (true) {
-    const bool arrived = co_await call.Read(Call::Wait::kNextCommand);
+    const bool arrived = co_await call.Read(Call::Wait::kNextCommand, idle_since);
     if (!arrived) co_return absl::OkStatus();
     const auto bytes = static_cast<int64_t>(call.received().Length());
     // The message is here whether it fits or not, and running it is the quickest way to be rid of
@@ -42,6 +43,7 @@ Task<absl::Status> HandleSession(GrpcCall& call, const Backend& backend) {
     call.received().Clear();
     CO_RETURN_IF_ERROR(request.status());
     CO_RETURN_IF_ERROR(co_await session.Execute(**request, request->payloads()));
+    if (bytes > 0) idle_since = Clock::now();
   }
 }
 

@@ -13,8 +13,8 @@ Detached Call::Run(Task<absl::Status> handler) {
   Conclude(std::move(status));
 }
 
-bool Call::Begin(Wait wait, std::coroutine_handle<> handle) {
-  if (wait == Wait::kWrite) {
+bool Call::Begin(Progress progress, std::coroutine_handle<> handle) {
+  if (progress.wait == Wait::kWrite) {
     BeginWrite();
   } else {
     BeginRead();
@@ -22,7 +22,7 @@ bool Call::Begin(Wait wait, std::coroutine_handle<> handle) {
   std::unique_lock lock(mutex_);
   if (std::exchange(ended_early_, false)) return false;
   suspended_ = handle;
-  progress_ = {wait, Clock::now()};
+  progress_ = progress;
   job_.LeaveWorker();
   if (!status_.ok()) Interrupt(std::move(lock));
   return true;

@@ -33,14 +33,14 @@ class Call {
   // Gives whether the message went through.
   class Transfer {
    public:
-    Transfer(Call& call, Wait wait) : call_(call), wait_(wait) {}
+    Transfer(Call& call, Progress progress) : call_(call), progress_(progress) {}
     static bool await_ready() { return false; }
-    bool await_suspend(std::coroutine_handle<> handle) { return call_.Begin(wait_, handle); }
+    bool await_suspend(std::coroutine_handle<> handle) { return call_.Begin(progress_, handle); }
     bool await_resume() const { return call_.transferred_; }
 
    private:
     Call& call_;
-    const Wait wait_;
+    const Progress progress_;
   };
 
   // For metrics and the access log.
@@ -66,9 +66,12 @@ class Call {
   virtual std::optional<std::string_view> Header(std::string_view name) const = 0;
   virtual std::string PeerAddress() const = 0;
 
-  // `wait` is kRequest or kNextCommand. Fails at the end of the client's stream too.
-  Transfer Read(Wait wait) { return {*this, wait}; }
-  Transfer Write() { return {*this, Wait::kWrite}; }
+  // `wait` is kRequest or kNextCommand. Fails at the end of the client's stream too. Its time limit
+  // counts from `since`.
+  Transfer Read(Wait wait, Clock::time_point since = Clock::now()) {
+    return {*this, {wait, since}};
+  }
+  Transfer Write() { return {*this, {Wait::kWrite, Clock::now()}}; }
 
   // For any thread.
 
@@ -100,7 +103,7 @@ class Call {
   virtual void Sever() = 0;
 
   // False if the transfer has ended already.
-  bool Begin(Wait wait, std::coroutine_handle<> handle);
+  bool Begin(Progress progress, std::coroutine_handle<> handle);
   void Interrupt(std::unique_lock<std::mutex> lock);
   void Conclude(absl::Status status);
   void SendStatusOnce(std::unique_lock<std::mutex> lock);

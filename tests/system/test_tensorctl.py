@@ -259,3 +259,26 @@ def test_the_cpp_example_prints_what_its_comments_say(server):
     result = programs.run("tensord_example", env={"TENSORD_ADDRESS": server.address})
     assert result.returncode == 0, result.stderr
     assert result.stdout.split() == re.findall(r";  // (\S+)", source)
+
+
+@pytest.mark.parametrize(
+    ("typed", "offered"),
+    [
+        ("mod", ["model ", "models "]),
+        ("run --form", ["--format "]),
+        ("run Minim", ["Minimum "]),
+        ("run TopK x=1 s", ["sorted="]),
+        ("run TopK x=", []),
+        ("-a unix:/nonexistent run Minim", []),
+    ],
+)
+def test_completion(tensorctl, server, typed, offered):
+    assert "-C 'tensorctl --complete' tensorctl" in tensorctl("completion").stdout
+    line = f"tensorctl {typed}"
+    environment = {
+        "COMP_LINE": f"{line} more",
+        "COMP_POINT": str(len(line)),
+        "TENSORD_ADDRESS": server.address,
+    }
+    result = tensorctl("--complete", "tensorctl", env=environment)
+    assert (result.stdout.splitlines(), result.stderr) == (offered, "")

@@ -164,3 +164,16 @@ def test_a_failed_write_leaves_the_old_file(echo, tmp_path, content, options):
 def test_a_full_standard_output_is_an_error(echo):
     with open("/dev/full", "wb") as full:
         assert echo(b"1", capture_output=False, stdout=full).returncode == 2
+
+
+@pytest.mark.parametrize("save", [np.savez, np.savez_compressed])
+def test_an_archive_gives_the_array_of_the_inputs_name_or_its_only_one(echo, save):
+    def send(change=bytes, **arrays):
+        save(file := io.BytesIO(), **arrays)
+        return echo(change(file.getvalue()), "--format=npy")
+
+    x = random_bits("i4", (50, 3))
+    np.testing.assert_array_equal(loaded(send(w=[1], x=x)), x)
+    np.testing.assert_array_equal(loaded(send(other=x)), x)
+    assert b'unknown array "x"' in send(first=x, second=x).stderr
+    assert b"damaged" in send(lambda it: it[:400] + bytes([it[400] ^ 1]) + it[401:], x=x).stderr

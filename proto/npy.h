@@ -7,9 +7,20 @@
 
 #include "kernels/core/tensor.h"
 
-namespace tensord::cli {
+namespace tensord {
 
 inline constexpr std::string_view kNpyMagic = "\x93NUMPY";
+
+struct NpyHeader {
+  TensorSpec spec;
+  int64_t item_bytes = 0;
+  int64_t word_bytes = 1;  // The unit of byte order.
+  bool big_endian = false;
+  bool fortran_order = false;
+};
+
+// Leaves `file` at the first element.
+absl::StatusOr<NpyHeader> ReadNpyHeader(std::FILE* file);
 
 // Reads versions 1 to 3, in either order and either endianness. Text becomes UTF-8.
 absl::StatusOr<Tensor> ReadNpy(std::FILE* file);
@@ -18,4 +29,4 @@ absl::StatusOr<Tensor> ReadNpy(std::FILE* file);
 // The caller checks `file` for errors.
 absl::Status WriteNpy(const Tensor& tensor, std::FILE* file);
 
-}  // namespace tensord::cli
+}  // namespace tensord

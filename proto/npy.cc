@@ -1,4 +1,4 @@
-#include "client/cli/npy.h"
+#include "proto/npy.h"
 
 #include <iconv.h>
 
@@ -18,7 +18,7 @@
 #include "kernels/core/number_text.h"
 #include "kernels/core/status_macros.h"
 
-namespace tensord::cli {
+namespace tensord {
 namespace {
 
 constexpr int64_t kMaxHeaderBytes = int64_t{1} << 20;
@@ -45,14 +45,6 @@ constexpr auto kNumberTypes = std::to_array<NumberType>({
     {"c8", DType::kComplex64},
 });
 
-struct Header {
-  TensorSpec spec;
-  int64_t item_bytes = 0;
-  int64_t word_bytes = 1;  // The unit of byte order.
-  bool big_endian = false;
-  bool fortran_order = false;
-};
-
 absl::Status ReadExactly(std::FILE* file, void* target, int64_t bytes, std::string_view what) {
   const size_t found = std::fread(target, 1, bytes, file);
   if (std::cmp_equal(found, bytes)) return absl::OkStatus();
@@ -68,7 +60,7 @@ absl::StatusOr<std::string_view> Entry(std::string_view header, std::string_view
   return ToStd(absl::StripLeadingAsciiWhitespace(ToAbsl(header.substr(colon + 1))));
 }
 
-absl::Status ParseType(std::string_view entry, Header& header) {
+absl::Status ParseType(std::string_view entry, NpyHeader& header) {
   if (entry.starts_with('[')) return InvalidArgument("structured arrays are not supported");
   const std::string_view name = entry.substr(1, entry.find_first_of("'\"", 1) - 1);
   const std::string_view code = name.substr(std::min(name.find_first_not_of("<>|="), name.size()));
@@ -110,35 +102,8 @@ absl::StatusOr<Shape> ParseShape(std::string_view entry) {
   return Shape(dims);
 }
 
-absl::StatusOr<Header> ReadHeader(std::FILE* file) {
-  std::array<char, kNpyMagic.size() + 2> start{};
-  RETURN_IF_ERROR(ReadExactly(file, start.data(), start.size(), "its signature"));
-  if (std::string_view(start.data(), kNpyMagic.size()) != kNpyMagic) {
-    return InvalidArgument("this is not a .npy file");
-  }
-  const int version = static_cast<uint8_t>(start[kNpyMagic.size()]);
-  if (version < 1 || version > 3) {
-    return InvalidArgument("the .npy version must be 1, 2 or 3, got %d", version);
-  }
-  uint32_t length = 0;
-  RETURN_IF_ERROR(ReadExactly(file, &length, version == 1 ? 2 : 4, "its header's length"));
-  if (length > kMaxHeaderBytes) return InvalidArgument("a header of %d bytes is too long", length);
-  std::string text(length, '\0');
-  RETURN_IF_ERROR(ReadExactly(file, text.data(), length, "its header"));
-
-  Header header;
-  ASSIGN_OR_RETURN(const std::string_view type, Entry(text, "descr"));
-  if (type.empty()) return InvalidArgument("the header's descr is empty");
-  RETURN_IF_ERROR(ParseType(type, header));
-  ASSIGN_OR_RETURN(const std::string_view order, Entry(text, "fortran_order"));
-  header.fortran_order = order.starts_with("True");
-  ASSIGN_OR_RETURN(const std::string_view shape, Entry(text, "shape"));
-  ASSIGN_OR_RETURN(header.spec.shape, ParseShape(shape));
-  return header;
-}
-
 // The items as they lie in the file, but little-endian.
-absl::StatusOr<Tensor> ReadItems(std::FILE* file, const Header& header) {
+absl::StatusOr<Tensor> ReadItems(std::FILE* file, const NpyHeader& header) {
   const int64_t bytes = SaturatingMul(header.spec.num_elements(), header.item_bytes);
   ASSIGN_OR_RETURN(Tensor items, Tensor::Allocate({DType::kUint8, {bytes}}));
   auto* data = items.mutable_data<uint8_t>();
@@ -154,7 +119,7 @@ absl::StatusOr<Tensor> ReadItems(std::FILE* file, const Header& header) {
   return items;
 }
 
-absl::StatusOr<Tensor> ToRowMajor(const Tensor& items, const Header& header) {
+absl::StatusOr<Tensor> ToRowMajor(const Tensor& items, const NpyHeader& header) {
   ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(items.spec()));
   const Shape& shape = header.spec.shape;
   const Dims strides = shape.Strides();
@@ -173,7 +138,7 @@ absl::StatusOr<Tensor> ToRowMajor(const Tensor& items, const Header& header) {
 }
 
 // Each item is padded with NULs. UTF-8 never takes more room than UTF-32.
-absl::StatusOr<Tensor> ToStrings(Tensor items, const Header& header) {
+absl::StatusOr<Tensor> ToStrings(Tensor items, const NpyHeader& header) {
   const std::unique_ptr<void, int (*)(iconv_t)> converter(iconv_open("UTF-8", "UCS-4LE"),
                                                           iconv_close);
   ASSIGN_OR_RETURN(Tensor result, Tensor::Allocate(header.spec));
@@ -225,8 +190,35 @@ absl::Status WriteStrings(const Tensor& tensor, std::FILE* file) {
 
 }  // namespace
 
+absl::StatusOr<NpyHeader> ReadNpyHeader(std::FILE* file) {
+  std::array<char, kNpyMagic.size() + 2> start{};
+  RETURN_IF_ERROR(ReadExactly(file, start.data(), start.size(), "its signature"));
+  if (std::string_view(start.data(), kNpyMagic.size()) != kNpyMagic) {
+    return InvalidArgument("this is not a .npy file");
+  }
+  const int version = static_cast<uint8_t>(start[kNpyMagic.size()]);
+  if (version < 1 || version > 3) {
+    return InvalidArgument("the .npy version must be 1, 2 or 3, got %d", version);
+  }
+  uint32_t length = 0;
+  RETURN_IF_ERROR(ReadExactly(file, &length, version == 1 ? 2 : 4, "its header's length"));
+  if (length > kMaxHeaderBytes) return InvalidArgument("a header of %d bytes is too long", length);
+  std::string text(length, '\0');
+  RETURN_IF_ERROR(ReadExactly(file, text.data(), length, "its header"));
+
+  NpyHeader header;
+  ASSIGN_OR_RETURN(const std::string_view type, Entry(text, "descr"));
+  if (type.empty()) return InvalidArgument("the header's descr is empty");
+  RETURN_IF_ERROR(ParseType(type, header));
+  ASSIGN_OR_RETURN(const std::string_view order, Entry(text, "fortran_order"));
+  header.fortran_order = order.starts_with("True");
+  ASSIGN_OR_RETURN(const std::string_view shape, Entry(text, "shape"));
+  ASSIGN_OR_RETURN(header.spec.shape, ParseShape(shape));
+  return header;
+}
+
 absl::StatusOr<Tensor> ReadNpy(std::FILE* file) {
-  ASSIGN_OR_RETURN(const Header header, ReadHeader(file));
+  ASSIGN_OR_RETURN(const NpyHeader header, ReadNpyHeader(file));
   ASSIGN_OR_RETURN(Tensor items, ReadItems(file, header));
   if (header.fortran_order) {
     ASSIGN_OR_RETURN(items, ToRowMajor(items, header));
@@ -247,4 +239,4 @@ absl::Status WriteNpy(const Tensor& tensor, std::FILE* file) {
   return absl::OkStatus();
 }
 
-}  // namespace tensord::cli
+}  // namespace tensord
