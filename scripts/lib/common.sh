@@ -155,11 +155,12 @@ need_bench_peers() {
   need_venv bench 'onnx>=1.24' 'onnxruntime>=1.32' openvino 'tritonclient[grpc,http]'
 }
 
-# ONNX's own tests, ONNX Runtime as the oracle, the tools that write classical models, and Triton's
-# client. The versions of the first two are those whose operators tensord is known to have right.
+# ONNX's own tests, ONNX Runtime as the oracle, the tools that write classical models, Triton's
+# client, and the oracles for arrays, images and tables. The versions of the first two are those whose operators tensord is known to have right.
 need_onnx_tools() {
   need_venv onnx 'onnx~=1.24.0' 'onnxruntime~=1.32.0' onnx-ir sympy skl2onnx onnxmltools xgboost-cpu \
-    lightgbm pandas grpcio pytest 'tritonclient[grpc,http]'
+    lightgbm pandas grpcio pytest array-api-strict pillow safetensors \
+    'tritonclient[grpc,http]' huggingface_hub 'tokenizers~=1.0'
 }
 
 # KServe's client, whose messages clash with Triton's, and perf_analyzer. That is built for a newer

@@ -7,7 +7,7 @@ import statistics
 from functools import partial
 
 from tests.bench import chart
-from tests.bench.clients import python_client, tfjs
+from tests.bench.clients import arrays, python_client, tfjs
 from tests.bench.kernels import compare as kernels
 from tests.bench.models import compare as models
 from tests.bench.models import onnx_models
@@ -35,6 +35,7 @@ PARTS = {
     "batching": ("Many callers, in time for each query", batching.measure),
     "shared-memory": ("Shared memory", shared_memory.measure),
     "python": ("From Python", python_client.measure),
+    "arrays": ("NumPy programs", arrays.measure),
     "mobilenet": ("A stored model, network included", models.measure),
     "tfjs-models": ("TensorFlow.js programs", tfjs.measure_models),
     "tfjs-kernels": ("Every kernel", lambda options: tfjs.measure_kernels(options, "cpu")),

@@ -8,7 +8,7 @@ from tensord import wire
 from tensord.arrays import DTYPES, DType, is_plain, to_array
 from tensord.codec import encode_attrs, encode_tensor
 from tensord.errors import InvalidArgumentError
-from tensord.operators import Operand
+from tensord.resident import Resident
 from tensord.v1 import compute_pb2 as pb
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ class Call:
         head.encoding = pb.ENCODING_RAW
         parts: wire.Parts = [head.SerializeToString()]
         for name, array in self.inputs.items():
-            if isinstance(array, Operand):
+            if isinstance(array, Resident):
                 raise InvalidArgumentError(f"{name} belongs to a session or a graph: run it there")
             entry = wire.nested(1, [name.encode()]) + wire.nested(2, encode_tensor(array))
             parts += wire.nested(head.INPUTS_FIELD_NUMBER, entry)
@@ -69,7 +69,7 @@ def graph_call(
     """A plain value takes the dtype that is declared for it."""
     dtypes = {input_.name: [DTYPES[input_.dtype]] for input_ in declared if input_.dtype}
     operands = {
-        name: value if isinstance(value, Operand) else to_array(name, value, dtypes.get(name, ()))
+        name: value if isinstance(value, Resident) else to_array(name, value, dtypes.get(name, ()))
         for name, value in inputs.items()
     }
     return Call(source, operands)
@@ -98,7 +98,7 @@ def _name_arguments(
 def _to_operands(inputs: dict[str, Any], accepted: dict[str, Collection[DType]]) -> dict[str, Any]:
     """Inputs that take the same dtypes are each other's peers: indices are no peers of data."""
     typed: dict[str, Any] = {
-        name: value if isinstance(value, Operand) else to_array(name, value)
+        name: value if isinstance(value, Resident) else to_array(name, value)
         for name, value in inputs.items()
         if not is_plain(value)
     }

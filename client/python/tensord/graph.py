@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,64 +10,100 @@ import numpy as np
 import numpy.typing as npt
 from google.protobuf import json_format
 
+from tensord import array_api
 from tensord.arrays import DType, data_type_of, is_plain, known_dtype, to_array
 from tensord.codec import encode_attrs, encode_shape, encode_tensor
 from tensord.errors import InvalidArgumentError
-from tensord.operators import Operand, result_dtype
+from tensord.foresight import foresee
+from tensord.operators import Operand
+from tensord.resident import Device
 from tensord.v1 import compute_pb2 as pb
 
-_FORMAT_VERSION = 1
+_FORMAT_VERSION = 1  # Until a node needs 2.
 
 
 class Value(Operand):
-    """An input, a constant or a node's output."""
+    """An input, a constant or a node's output. What only the server can tell of it is not known."""
 
-    def __init__(self, graph: "Graph", name: str, dtype: DType) -> None:
+    def __init__(
+        self,
+        graph: "Graph",
+        name: str,
+        dtype: DType | None = None,
+        ndim: int | None = None,
+        shape: tuple[int, ...] | None = None,
+    ) -> None:
+        super().__init__(dtype, ndim, shape)
         self.graph = graph
         self.name = name
-        self._dtype = dtype
 
     @property
-    def dtype(self) -> DType:
-        """The dtype that a plain operand beside this value takes. `astype` makes it certain."""
-        return self._dtype
+    def device(self) -> "Graph":
+        return self.graph
 
-    def output(self, position: int, dtype: npt.DTypeLike = None) -> "Value":
+    def output(self, position: int) -> "Value":
         """Another output of the same node."""
-        node = self.name.partition(":")[0]
-        chosen = self.dtype if dtype is None else known_dtype("dtype", dtype)
-        return Value(self.graph, f"{node}:{position}", chosen)
+        return Value(self.graph, f"{self.name.partition(':')[0]}:{position}")
 
     def __repr__(self) -> str:
         return f"<tensord.Value {self.name}>"
 
-    def _apply(self, kernel: str, inputs: dict[str, Any], attrs: dict[str, Any]) -> "Value":
-        operands = {
-            name: to_array(name, value, [self.dtype]) if is_plain(value) else value
-            for name, value in inputs.items()
-        }
-        return self.graph._add_node(kernel, operands, attrs)
+    def _learn(self, what: str) -> None:
+        raise TypeError(
+            f"the {what} of {self.name} is not known before the graph runs: "
+            "astype gives a dtype, and reshape a rank and sizes"
+        )
+
+    def _become(self, other: "Value") -> None:
+        self.name = other.name
+
+    def _is_of(self, kinds: str) -> bool:
+        return self._dtype is not None and self._dtype.kind in kinds
+
+    def _is_vector(self) -> bool:
+        return self._ndim == 1
+
+    def _size(self, axis: int) -> Any:
+        return self.graph._apply("Shape", {"x": self}, {})[axis]
 
 
-class Graph:
+class Graph(Device):
     """Kernels that run together in one call. `Client.run_graph` runs it, and `save` stores it."""
 
     def __init__(self) -> None:
         self.proto = pb.Graph(format_version=_FORMAT_VERSION)
         self._names: set[str] = set()
 
+    @property
+    def namespace(self) -> Any:
+        """The array API standard's functions, which add nodes here."""
+        return array_api.namespace_of(self)
+
     def input(self, name: str, dtype: npt.DTypeLike, shape: Sequence[int | None]) -> Value:
         """A size of None or -1 takes any size."""
         known = known_dtype(name, dtype)
         sizes = encode_shape([-1 if size is None else size for size in shape])
         self.proto.inputs.add(name=self._claim(name), dtype=data_type_of(known), shape=sizes)
-        return Value(self, name, known)
+        return Value(self, name, known, len(shape), _if_fixed(shape))
 
     def constant(self, value: Any, dtype: npt.DTypeLike = None) -> Value:
         array = to_array("a constant", value if dtype is None else np.asarray(value, dtype))
         name = self._new_name("constant")
         self.proto.constants[name].ParseFromString(b"".join(encode_tensor(array)))
-        return Value(self, name, array.dtype)
+        return Value(self, name, array.dtype, shape=array.shape)
+
+    def run_model(
+        self, name: str, inputs: Mapping[str, Any] | None = None, /, **named: Any
+    ) -> Value:
+        """Adds a node for a model of the server, and returns its first output."""
+        sources = {key: self._own(key, x).name for key, x in {**(inputs or {}), **named}.items()}
+        self.proto.format_version = 2
+        node = self.proto.nodes.add(name=self._new_name("model"), model=name, inputs=sources)
+        return Value(self, node.name)
+
+    def table(self, name: str, position: int = 0) -> Value:
+        """A .npy file of the server's model folder, or a tensor of a .safetensors file there."""
+        return self.run_model(name).output(position)
 
     def run(self, kernel: str, /, *tensors: Any, **arguments: Any) -> Value:
         """Adds a node for any kernel, and returns its first output.
@@ -114,12 +150,41 @@ class Graph:
             draft.write_bytes(content)
             draft.replace(target)
 
+    def _take(self, value: Any, dtype: npt.DTypeLike = None) -> Value:
+        return self.constant(value, dtype)
+
+    def _apply(self, kernel: str, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
+        peers = [x for name, x in inputs.items() if name != "condition" and not is_plain(x)]
+        operands = {
+            name: self._beside(name, x, peers) if is_plain(x) else self._own(name, x)
+            for name, x in inputs.items()
+        }
+        fed = {name: x for name, x in attrs.items() if isinstance(x, Value)}
+        fixed = {name: x for name, x in attrs.items() if name not in fed}
+        y = self._add_node(kernel, operands | fed, fixed)
+        y._dtype, y._ndim = foresee(kernel, [(x._dtype, x._ndim) for x in operands.values()], fixed)
+        if fed:
+            self.proto.format_version = 2
+        if kernel == "Reshape":
+            y._shape = _if_fixed(attrs["shape"])
+        return (y, y.output(1)) if kernel == "TopK" else y
+
+    def _beside(self, name: str, plain: Any, peers: list[Any]) -> Value:
+        """A constant in the dtype of its peers, which the server finds out if need be."""
+        unknown = [x for x in peers if isinstance(x, Value) and x._dtype is None]
+        if not unknown:
+            return self.constant(to_array(name, plain, [x.dtype for x in peers]))
+        constant = self.constant(to_array(name, plain))
+        y = self._add_node("CastLike", {"x": constant, "like": unknown[0]}, {})
+        y._ndim = constant.ndim
+        self.proto.format_version = 2
+        return y
+
     def _add_node(self, kernel: str, inputs: dict[str, Any], attrs: dict[str, Any]) -> Value:
-        values = {name: self._own(name, value) for name, value in inputs.items()}
+        sources = {name: self._own(name, value).name for name, value in inputs.items()}
         name = self._new_name(kernel)
-        sources = {input_name: value.name for input_name, value in values.items()}
         self.proto.nodes.add(name=name, kernel=kernel, inputs=sources, attrs=encode_attrs(attrs))
-        return Value(self, name, _likely_dtype(kernel, [v.dtype for v in values.values()], attrs))
+        return Value(self, name)
 
     def _own(self, name: str, value: Any) -> Value:
         if not isinstance(value, Operand):
@@ -138,13 +203,5 @@ class Graph:
         return self._claim(f"{stem}#{len(self._names)}")
 
 
-def _likely_dtype(kernel: str, inputs: list[DType], attrs: dict[str, Any]) -> DType:
-    named = attrs.get("dtype")
-    if named is not None and str(named) not in ("string", "bfloat16"):
-        return known_dtype("dtype", named)
-    if (plain := result_dtype(kernel, inputs)) is not None:
-        return plain
-    if kernel in ("ArgMax", "ArgMin"):
-        return np.dtype("<i4")
-    floats = [dtype for dtype in inputs if dtype.kind == "f"]
-    return max(floats or inputs, key=lambda dtype: dtype.itemsize, default=np.dtype("<f4"))
+def _if_fixed(shape: Sequence[Any]) -> tuple[int, ...] | None:
+    return None if any(size is None or size < 0 for size in shape) else tuple(shape)

@@ -1,110 +1,119 @@
 """The operators and methods that a session's tensors and a graph's values share."""
 
-import abc
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+import math
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import numpy.typing as npt
 
-from tensord.arrays import DType
-
-Self = TypeVar("Self", bound="Operand")
-Axes = int | Sequence[int] | None
-
-_COMPARISONS = {"Equal", "NotEqual", "Less", "LessEqual", "Greater", "GreaterEqual"}
-_KEEP_ANY = {"Reshape", "Transpose", "Minimum", "Maximum", "Min", "Max", "LogicalNot"}
-_KEEP_ANY |= {"LogicalAnd", "LogicalOr"}
-_KEEP_NUMBERS = {"Add", "Sub", "Multiply", "FloorDiv", "Mod", "Pow", "Neg", "Abs", "Relu"}
-_KEEP_FLOATS = {"RealDiv", "BatchMatMul", "Exp", "Log", "Sqrt", "Tanh", "Sigmoid", "Softmax"}
-_KEEP_FLOATS |= {"Sum", "Mean"}
-
-
-def result_dtype(kernel: str, inputs: Sequence[DType | None]) -> DType | None:
-    """The dtype of an operator's result where that is plain to see, and None elsewhere."""
-    if kernel in _COMPARISONS:
-        return np.dtype(bool)
-    dtypes = set(inputs)
-    if len(dtypes) != 1 or (dtype := dtypes.pop()) is None:
-        return None
-    kept = (
-        kernel in _KEEP_ANY
-        or (kernel in _KEEP_NUMBERS and dtype.kind in "iuf")
-        or (kernel in _KEEP_FLOATS and dtype.kind == "f")
-    )
-    return dtype if kept else None
+from tensord import array_api
+from tensord.array_api import (
+    creation,
+    elementwise,
+    indexing,
+    manipulation,
+    products,
+    reductions,
+    steps,
+)
+from tensord.array_api.elementwise import binary, unary
+from tensord.array_api.steps import call
+from tensord.resident import Device, Resident
 
 
-def _unary(kernel: str, name: str = "x") -> Callable[[Self], Self]:
-    return lambda self: self._apply(kernel, {name: self}, {})
+def _both_ways(function: Callable[[Any, Any], Any]) -> tuple[Any, Any]:
+    return function, lambda self, other: function(other, self)
 
 
-def _binary(kernel: str) -> Callable[[Self, Any], Self]:
-    return lambda self, other: self._apply(kernel, {"a": self, "b": other}, {})
+def _with_axis(function: Any) -> Any:
+    """NumPy's methods take the axis by position too."""
+    return lambda self, axis=None, **named: function(self, axis=axis, **named)
 
 
-def _reflected(kernel: str) -> Callable[[Self, Any], Self]:
-    return lambda self, other: self._apply(kernel, {"a": other, "b": self}, {})
+def _reduction(kernel: str) -> Any:
+    return lambda self, axis=None, keepdims=False: reductions.reduce(kernel, self, axis, keepdims)
 
 
-class Operand(abc.ABC):
+class Operand(Resident):
     # Makes `array + operand` come here, and not loop over the array.
     __array_ufunc__ = None
 
-    @property
-    @abc.abstractmethod
-    def dtype(self) -> DType: ...
-
-    @abc.abstractmethod
-    def _apply(self: Self, kernel: str, inputs: dict[str, Any], attrs: dict[str, Any]) -> Self: ...
-
-    __add__, __radd__ = _binary("Add"), _reflected("Add")
-    __sub__, __rsub__ = _binary("Sub"), _reflected("Sub")
-    __mul__, __rmul__ = _binary("Multiply"), _reflected("Multiply")
-    __truediv__, __rtruediv__ = _binary("RealDiv"), _reflected("RealDiv")
-    __floordiv__, __rfloordiv__ = _binary("FloorDiv"), _reflected("FloorDiv")
-    __mod__, __rmod__ = _binary("Mod"), _reflected("Mod")
-    __pow__, __rpow__ = _binary("Pow"), _reflected("Pow")
-    __matmul__, __rmatmul__ = _binary("BatchMatMul"), _reflected("BatchMatMul")
-    __and__, __rand__ = _binary("LogicalAnd"), _reflected("LogicalAnd")
-    __or__, __ror__ = _binary("LogicalOr"), _reflected("LogicalOr")
-    __lt__, __le__ = _binary("Less"), _binary("LessEqual")
-    __gt__, __ge__ = _binary("Greater"), _binary("GreaterEqual")
-    __neg__, __abs__, __invert__ = _unary("Neg"), _unary("Abs"), _unary("LogicalNot")
-    minimum, maximum = _binary("Minimum"), _binary("Maximum")
-    exp, log, sqrt = _unary("Exp"), _unary("Log"), _unary("Sqrt")
-    relu, tanh, sigmoid = _unary("Relu"), _unary("Tanh"), _unary("Sigmoid")
-    softmax = _unary("Softmax", "logits")
-
-    def __eq__(self: Self, other: Any) -> Self:  # type: ignore[override]
-        return self._apply("Equal", {"a": self, "b": other}, {})
-
-    def __ne__(self: Self, other: Any) -> Self:  # type: ignore[override]
-        return self._apply("NotEqual", {"a": self, "b": other}, {})
-
+    __add__, __radd__ = _both_ways(binary("Add"))
+    __sub__, __rsub__ = _both_ways(binary("Sub"))
+    __mul__, __rmul__ = _both_ways(binary("Multiply"))
+    __truediv__, __rtruediv__ = _both_ways(binary("RealDiv"))
+    __floordiv__, __rfloordiv__ = _both_ways(binary("FloorDiv"))
+    __mod__, __rmod__ = _both_ways(binary("Mod"))
+    __pow__, __rpow__ = _both_ways(binary("Pow"))
+    __matmul__, __rmatmul__ = _both_ways(products.product)
+    __and__, __rand__ = _both_ways(elementwise.bitwise_and)
+    __or__, __ror__ = _both_ways(elementwise.bitwise_or)
+    __xor__, __rxor__ = _both_ways(elementwise.bitwise_xor)
+    __lshift__, __rlshift__ = _both_ways(binary("LeftShift"))
+    __rshift__, __rrshift__ = _both_ways(binary("RightShift"))
+    __lt__, __le__ = binary("Less"), binary("LessEqual")
+    __gt__, __ge__ = binary("Greater"), binary("GreaterEqual")
+    __eq__, __ne__ = binary("Equal"), binary("NotEqual")
+    __pos__, __neg__ = unary("Identity"), unary("Neg")
+    __abs__, __invert__ = elementwise.abs, elementwise.bitwise_invert
+    __getitem__ = indexing.get
     __hash__ = object.__hash__
 
+    minimum, maximum, clip = binary("Minimum"), binary("Maximum"), elementwise.clip
+    exp, log, sqrt = unary("Exp"), unary("Log"), unary("Sqrt")
+    relu, tanh, sigmoid = unary("Relu"), unary("Tanh"), unary("Sigmoid")
+    sum, mean, min, max = map(_reduction, ("Sum", "Mean", "Min", "Max"))
+    all, any, prod = map(_with_axis, (reductions.all, reductions.any, reductions.prod))
+    argmax, argmin = map(_with_axis, (reductions.argmax, reductions.argmin))
+    std, var = map(_with_axis, (reductions.std, reductions.var))
+    copy = __copy__ = unary("Identity")
+    mT = property(manipulation.matrix_transpose)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> Any:
+        if api_version is not None and not "2021.12" <= api_version <= array_api.VERSION:
+            raise ValueError(
+                f"api_version must be at most {array_api.VERSION}, got {api_version!r}"
+            )
+        return array_api.namespace_of(self.device)
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self.copy()
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._become(indexing.updated(self, key, value))
+
+    def __len__(self) -> int:
+        if self.ndim == 0:
+            raise TypeError("a scalar has no length")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[i] for i in range(len(self)))
+
     def __bool__(self) -> bool:
-        raise TypeError("this value is not here to be true or false: read it, or use & and |")
+        raise TypeError("this value is not here to be true or false: use where, & and |")
 
-    def sum(self: Self, axis: Axes = None, keepdims: bool = False) -> Self:
-        return self._apply("Sum", {"x": self}, {"axis": axis, "keepDims": keepdims})
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
 
-    def mean(self: Self, axis: Axes = None, keepdims: bool = False) -> Self:
-        return self._apply("Mean", {"x": self}, {"axis": axis, "keepDims": keepdims})
+    @property
+    def T(self) -> Any:
+        return self.transpose()
 
-    def min(self: Self, axis: Axes = None, keepdims: bool = False) -> Self:
-        return self._apply("Min", {"x": self}, {"axis": axis, "keepDims": keepdims})
+    def to_device(self, device: Device, /, *, stream: None = None) -> Any:
+        return creation.asarray(self, device=device)
 
-    def max(self: Self, axis: Axes = None, keepdims: bool = False) -> Self:
-        return self._apply("Max", {"x": self}, {"reductionIndices": axis, "keepDims": keepdims})
+    def softmax(self, axis: int = -1) -> Any:
+        return call("Softmax", {"logits": self}, dim=axis)
 
-    def reshape(self: Self, *shape: int | Sequence[int]) -> Self:
-        return self._apply("Reshape", {"x": self}, {"shape": np.array(shape, int).reshape(-1)})
+    def reshape(self, *shape: int | Sequence[int]) -> Any:
+        return steps.reshaped(self, np.array(shape, int).reshape(-1).tolist())
 
-    def transpose(self: Self, *axes: int | Sequence[int]) -> Self:
+    def transpose(self, *axes: int | Sequence[int]) -> Any:
         """With no axes, reverses them all."""
-        return self._apply("Transpose", {"x": self}, {"perm": np.ravel(axes) if axes else None})
+        return call("Transpose", {"x": self}, perm=np.ravel(axes) if axes else None)
 
-    def astype(self: Self, dtype: npt.DTypeLike) -> Self:
-        return self._apply("Cast", {"x": self}, {"dtype": np.dtype(dtype)})
+    def astype(self, dtype: npt.DTypeLike) -> Any:
+        return call("Cast", {"x": self}, dtype=np.dtype(dtype))

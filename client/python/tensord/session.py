@@ -2,25 +2,25 @@
 
 import concurrent.futures
 import itertools
+import operator
 import weakref
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
 
-from tensord import wire
+from tensord import array_api, wire
 from tensord.arrays import DTYPES, STRING, Array, DType, data_type_of, to_array
 from tensord.calls import Call, graph_call, kernel_call, kernel_result
 from tensord.codec import decode_shape, encode_shape, encode_tensor
 from tensord.errors import DeadlineExceededError, InvalidArgumentError
+from tensord.foresight import foresee
 from tensord.graph import Graph
-from tensord.operators import Operand, result_dtype
+from tensord.operators import Operand
+from tensord.resident import Device
 from tensord.stream import Stream
 from tensord.v1 import compute_pb2 as pb
-
-if TYPE_CHECKING:
-    from tensord.client import Client
 
 # Ids lie this far apart, which leaves room for all the outputs that one call can have.
 _ID_STEP = 1 << 17
@@ -29,70 +29,124 @@ _ID_STEP = 1 << 17
 _COMMAND_BYTES = 256
 
 
+class Catalog(Protocol):
+    """What a session asks of its client."""
+
+    def kernel(self, name: str) -> pb.KernelInfo: ...
+    def model_call(self, name: str, inputs: dict[str, Any]) -> Call: ...
+
+
 class Tensor(Operand):
-    """A tensor in a session. The server frees it once it is released or no longer referred to."""
+    """A tensor in a session. The server frees it once it is released or no longer referred to.
+
+    Its `dtype`, `ndim` and `shape` may wait for the server.
+    """
 
     def __init__(
         self,
         session: "Session",
         id_: int,
         dtype: DType | None = None,
+        ndim: int | None = None,
         shape: tuple[int, ...] | None = None,
     ) -> None:
+        super().__init__(dtype, ndim, shape)
         self.session = session
-        self._id = id_
-        self._dtype = dtype
-        self._shape = shape
-        self._finalizer = weakref.finalize(self, session._stream.release, id_)
+        self._own(id_)
 
     @property
-    def dtype(self) -> DType:
-        """May wait for the server."""
-        return self._describe()[0] if self._dtype is None else self._dtype
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        """May wait for the server."""
-        return self._describe()[1] if self._shape is None else self._shape
+    def device(self) -> "Session":
+        return self.session
 
     def numpy(self, timeout: float | None = None) -> Array:
         """Waits for the values, and raises the error of whatever failed to compute them."""
-        array: Array = self.session._wait(self._start_read(), timeout)
+        read = pb.Command(read=pb.Command.Read(id=self._id, encoding=pb.ENCODING_RAW))
+        array: Array = self.session._wait(self.session._stream.ask(read), timeout)
         return array
 
     def release(self) -> None:
         self._finalizer()
 
+    def item(self) -> Any:
+        if self.size != 1:
+            raise TypeError(
+                f"only one element is a number, or true or false, and this has {self.size}"
+            )
+        return self.numpy().item()
+
+    def tolist(self) -> Any:
+        return self.numpy().tolist()
+
+    def __bool__(self) -> bool:
+        return bool(self.item())
+
+    def __int__(self) -> int:
+        return int(self.item())
+
+    def __float__(self) -> float:
+        return float(self.item())
+
+    def __complex__(self) -> complex:
+        return complex(self.item())
+
+    def __index__(self) -> int:
+        return operator.index(self.item())
+
     def __array__(self, dtype: npt.DTypeLike = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: Any = None,
+        dl_device: Any = None,
+        copy: bool | None = None,
+    ) -> Any:
+        if copy is False:
+            raise BufferError("copy=False cannot be met: the values are on the server")
+        options = {"stream": stream, "max_version": max_version, "dl_device": dl_device}
+        return self.numpy().__dlpack__(**{k: v for k, v in options.items() if v is not None})
+
+    def __dlpack_device__(self) -> Any:
+        return np.empty(0).__dlpack_device__()
 
     def __repr__(self) -> str:
         return f"<tensord.Tensor {self._id}>"
 
-    def _start_read(self) -> concurrent.futures.Future[Any]:
-        read = pb.Command.Read(id=self._id, encoding=pb.ENCODING_RAW)
-        return self.session._stream.ask(pb.Command(read=read))
+    def _own(self, id_: int) -> None:
+        self._id = id_
+        self._finalizer: Any = weakref.finalize(self, self.session._stream.release, id_)
 
-    def _describe(self) -> tuple[DType, tuple[int, ...]]:
+    def _become(self, other: "Tensor") -> None:
+        self.release()
+        other._finalizer.detach()
+        self._own(other._id)
+
+    def _learn(self, what: str) -> None:
         command = pb.Command(describe=pb.Command.Describe(ids=[self._id]))
-        (spec,) = self.session._wait(self.session._stream.ask(command)).description.tensors
+        self._note(*self.session._wait(self.session._stream.ask(command)).description.tensors)
+
+    def _note(self, spec: Any) -> None:
         self._dtype, self._shape = DTYPES[spec.dtype], decode_shape(spec.tensor_shape)
-        return self._dtype, self._shape
-
-    def _apply(self, kernel: str, inputs: dict[str, Any], attrs: dict[str, Any]) -> "Tensor":
-        result: Tensor = self.session.run(kernel, **inputs, **attrs)
-        return result
+        self._ndim = len(self._shape)
 
 
-class Session:
+class Session(Device):
     """From `Client.session`. Commands are sent without waiting; reading a result waits for it."""
 
-    def __init__(self, client: "Client", stream: Stream, timeout: float | None) -> None:
-        self._client = client
+    def __init__(self, catalog: Catalog, stream: Stream, timeout: float | None) -> None:
+        self._catalog = catalog
         self._stream = stream
         self._timeout = timeout
         self._ids = itertools.count(_ID_STEP, _ID_STEP)
         self._finalizer = weakref.finalize(self, stream.close)
+
+    @property
+    def namespace(self) -> Any:
+        """The array API standard's functions, which make their arrays here."""
+        return array_api.namespace_of(self)
 
     def __enter__(self) -> "Session":
         return self
@@ -110,19 +164,22 @@ class Session:
         id_ = next(self._ids)
         for command in _upload_commands(id_, array, self._stream.batch_bytes - _COMMAND_BYTES):
             self._stream.tell(command)
-        return Tensor(self, id_, array.dtype, array.shape)
+        return Tensor(self, id_, array.dtype, shape=array.shape)
 
     def run(self, kernel: str, /, *tensors: Any, **arguments: Any) -> Any:
         """As `Client.run`, but inputs may be Tensors, and the result is one or a tuple of them."""
-        info = self._client.kernel(kernel)
-        call = kernel_call(info, tensors, arguments)
-        if not info.outputs:
-            return tuple(tensor for _, tensor in self._execute(call))
-        dtypes = [x._dtype if isinstance(x, Tensor) else x.dtype for x in call.inputs.values()]
-        ids = [next(self._ids) for _ in info.outputs]
-        inputs = self._resident_inputs(call)
-        self._stream.tell([_run_command(call, inputs, outputs=ids).SerializeToString()])
-        return kernel_result(info, [Tensor(self, i, result_dtype(kernel, dtypes)) for i in ids])
+        return self._run(kernel, tensors, arguments)[0]
+
+    def table(self, name: str, tensor: str | None = None) -> Tensor:
+        """A .npy file of the server's model folder, or one tensor of a .safetensors file there."""
+        tensors = self.run_model(name)
+        if tensor is None and len(tensors) == 1:
+            (tensor,) = tensors
+        if tensor is None or tensor not in tensors:
+            raise InvalidArgumentError(
+                f"tensor must be one of {', '.join(tensors):.200}, got {tensor!r}"
+            )
+        return tensors[tensor]
 
     def run_graph(
         self, graph: Graph, inputs: Mapping[str, Any] | None = None, /, **named: Any
@@ -137,13 +194,35 @@ class Session:
         self, name: str, inputs: Mapping[str, Any] | None = None, /, **named: Any
     ) -> dict[str, Tensor]:
         """Waits until the model has run."""
-        return dict(self._execute(self._client._model_call(name, {**(inputs or {}), **named})))
+        return dict(self._execute(self._catalog.model_call(name, {**(inputs or {}), **named})))
 
     def sync(self, timeout: float | None = None) -> None:
         """Waits for every command so far, and raises the first error that has gone unreported."""
         self._wait(self._stream.ask(pb.Command(sync=pb.Command.Sync())), timeout)
         if error := self._stream.take_failure():
             raise error
+
+    def _take(self, value: Any, dtype: npt.DTypeLike = None) -> Tensor:
+        return self.put(value, dtype)
+
+    def _apply(self, kernel: str, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
+        outputs, operands = self._run(kernel, (), inputs | attrs)
+        first = outputs[0] if isinstance(outputs, tuple) else outputs
+        first._dtype, first._ndim = foresee(kernel, [(x._dtype, x._ndim) for x in operands], attrs)
+        return outputs
+
+    def _run(
+        self, kernel: str, tensors: Sequence[Any], arguments: dict[str, Any]
+    ) -> tuple[Any, list[Tensor]]:
+        """Gives the inputs too."""
+        info = self._catalog.kernel(kernel)
+        call = kernel_call(info, tensors, arguments)
+        if not info.outputs:
+            return tuple(tensor for _, tensor in self._execute(call)), []
+        ids = [next(self._ids) for _ in info.outputs]
+        inputs = self._resident_inputs(call)
+        self._stream.tell([_run_command(call, inputs, outputs=ids).SerializeToString()])
+        return kernel_result(info, [Tensor(self, id_) for id_ in ids]), inputs
 
     def _execute(self, call: Call) -> list[tuple[str, Tensor]]:
         """Waits to learn how many outputs there are."""
@@ -156,7 +235,7 @@ class Session:
         outputs = []
         for i, (name, spec) in enumerate(zip(description.names, description.tensors, strict=True)):
             tensor = Tensor(self, first._id + i) if i > 0 else first
-            tensor._dtype, tensor._shape = DTYPES[spec.dtype], decode_shape(spec.tensor_shape)
+            tensor._note(spec)
             outputs.append((name, tensor))
         if not outputs:
             first._finalizer.detach()

@@ -147,3 +147,24 @@ def test_a_saved_graph_is_a_model(start_server, tmp_path, suffix):
             inputs = {"the/input": session.put(X)}
             for outputs in session.run_model("best", inputs), session.run_graph(graph, inputs):
                 assert outputs["place"].numpy().tolist() == [[5], [5]]
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number", "result"),
+    [("f2", 0.1, "f2"), ("f8", 0.1, "f8"), ("u1", 255, "u1"), ("i4", 0.1, "f8"), ("u1", 256, None)],
+)
+def test_the_server_gives_a_number_the_dtype_that_the_client_cannot_know(
+    client, dtype, number, result
+):
+    graph = tensord.Graph()
+    unknown = graph.run("Identity", x=graph.constant(X, dtype))
+    with pytest.raises(TypeError, match=r"dtype of Identity.* is not known"):
+        _ = unknown.dtype
+    graph.output(y=unknown * number)
+    if result is None:
+        with pytest.raises(tensord.InvalidArgumentError, match="must fit uint8, but holds 256"):
+            client.run_graph(graph)
+    else:
+        y = client.run_graph(graph)["y"]
+        assert y.dtype == result
+        assert_array_equal(y, X.astype(result) * np.array(number, result))
