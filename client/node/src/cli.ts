@@ -10,7 +10,7 @@ Turns a TensorFlow.js graph or layers model into a model file for the server's -
 It runs the model once, so it needs a running server and the package @tensorflow/tfjs.
 
   --shape INPUT=1,224,224,3  An input's shape, where the model leaves it open. May be repeated.
-                             An open first size is 1 unless given.
+                             An open first size stays free if it can, unless given.
   --address HOST:PORT        The server. Default: TENSORD_ADDRESS, else localhost:50051.
   --token_file FILE          The server's bearer token.
   --tls                      Connect with TLS. The next four flags imply it.
@@ -67,7 +67,7 @@ async function main(): Promise<void> {
     throw new Error(`export needs "npm install @tensorflow/tfjs": ${cause.message}`);
   });
   const { configure, exportModel } = await import('./tfjs/index.js');
-  const { loadModel } = await import('./tfjs/load.js');
+  const { loadModel } = await import('./tfjs/files.js');
   configure(connection);
   await tf.setBackend('tensord');
   const file = await exportModel(await loadModel(source), { inputShapes });

@@ -71,8 +71,9 @@ export class CommandQueue {
     return pb.encode('SessionRequest', { commands });
   }
 
-  receive(response: Uint8Array): void {
-    for (const reply of pb.decode('SessionResponse', response).replies) {
+  receive(response: Uint8Array): { draining: boolean } {
+    const { replies, draining } = pb.decode('SessionResponse', response);
+    for (const reply of replies) {
       const command = pb.toNumber(reply.command);
       const waiter = this.waiters.get(command);
       if (reply.error) {
@@ -84,6 +85,7 @@ export class CommandQueue {
         this.waiters.delete(command);
       }
     }
+    return { draining };
   }
 
   /** Fails every command that still waits. */

@@ -141,7 +141,7 @@ interface Messages {
   OutputChunk: OutputChunk;
   Graph: Graph;
   SessionRequest: { commands: Command[] };
-  SessionResponse: { replies: Reply[] };
+  SessionResponse: { replies: Reply[]; draining: boolean };
   ListKernelsResponse: { kernels: KernelInfo[] };
   ListModelsResponse: {
     models: { name: string; inputs: GraphInput[]; outputs: string[]; digest: string }[];

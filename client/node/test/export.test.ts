@@ -156,6 +156,29 @@ describe('exportModel', () => {
     await assertComputes(file, { sequence }, { score, state });
   });
 
+  it('keeps the batch free', async () => {
+    const x = tf.input({ name: 'x', shape: [2, 3] });
+    const y = tf.layers.dense({ name: 'y', units: 4 }).apply(tf.layers.flatten().apply(x));
+    const model = tf.model({ inputs: x, outputs: y as tf.SymbolicTensor });
+    const file = await exportModel(model);
+    for (const batch of [1, 7]) {
+      const x = tf.randomNormal([batch, 2, 3]);
+      await assertComputes(file, { x }, { y: model.predict(x) as tf.Tensor });
+    }
+  });
+
+  it('fixes the batch at 1 where its size is built into the kernels', async () => {
+    const model = {
+      inputs: [{ name: 'x', shape: [-1] }],
+      inputNodes: ['x'],
+      outputNodes: ['y'],
+      executeAsync: ({ x }: Named) => Promise.resolve(x.div(x.shape[0])),
+    };
+    const file = await exportModel(model);
+    await assertComputes(file, { x: tf.ones([1]) }, { y: tf.ones([1]) });
+    await assert.rejects(runStored(file, { x: valuesOf(tf.ones([2])) }), /float32\[2\]|\[1\]/);
+  });
+
   it('asks for a size that the model leaves open', async () => {
     await assert.rejects(
       exportModel(layersModel()),

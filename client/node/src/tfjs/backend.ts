@@ -17,14 +17,20 @@ import { Connection } from './connection';
 import { Dispatcher } from './dispatcher';
 import { Memo } from './memo';
 import { Storage } from './storage';
+import { tracedOf } from './trace';
 
 export const BACKEND_NAME = 'tensord';
+
+/** How long an operation waits for the successor of a server that has drained. */
+const SUCCESSOR_WAIT_MS = 30_000;
 
 type DataId = TensorInfo['dataId'];
 
 /** Keeps TensorFlow.js's tensors in a session, and runs its kernels there. */
 export class TensordBackend extends KernelBackend {
   private readonly storages = new DataStorage<Storage>(this, engine());
+  private readonly live = new Set<Storage>();
+  private awaitsSuccessor = false;
   private memo = new Memo();
   private kernels = new Map<string, KernelInfo>();
   private session?: Dispatcher;
@@ -39,12 +45,13 @@ export class TensordBackend extends KernelBackend {
     if (options !== this.options || !this.session?.connection.isOpen) {
       this.dispose();
       try {
-        this.session = new Dispatcher(new Connection(options));
+        this.session = new Dispatcher(new Connection(options, () => this.leaveIfDraining()));
       } catch (error) {
         if (error instanceof TensordError) this.unavailable = error;
         throw error;
       }
       this.options = options;
+      this.awaitsSuccessor = false;
       this.memo = new Memo();
       this.kernels = new Map(this.connection.kernels.map((kernel) => [kernel.name, kernel]));
     }
@@ -63,11 +70,12 @@ export class TensordBackend extends KernelBackend {
     inputs?: NamedTensorInfoMap,
     attrs?: NamedAttrMap,
   ): TensorInfo | TensorInfo[] {
+    this.leaveIfDraining();
     const { dispatcher } = this;
     const kernel = this.kernels.get(name);
     if (!kernel) throw new TensordError('NOT_FOUND', `this tensord server has no kernel ${name}`);
     const call = bindCall(kernel, inputs, attrs, this.storageOf);
-    const trace = call.args.find(({ storage }) => storage.traced)?.storage.traced?.trace;
+    const trace = call.args.map(({ storage }) => tracedOf(storage)).find(Boolean)?.trace;
     const traceOutput = trace?.record(call);
 
     const { firstId, specs } = dispatcher.run(call);
@@ -77,6 +85,7 @@ export class TensordBackend extends KernelBackend {
       traceOutput?.(storage, spec, i);
       const dataId = {};
       this.storages.set(dataId, storage);
+      this.live.add(storage);
       return { dataId, dtype: spec.dtype as DataType, shape: spec.shape as number[] };
     });
     return kernel.outputs.length === 1 ? outputs[0] : outputs;
@@ -105,15 +114,16 @@ export class TensordBackend extends KernelBackend {
     const storage = Storage.fromValues(this.connection, values, shape, dtype);
     storage.refCount = refCount;
     this.storages.set(dataId, storage);
+    this.live.add(storage);
   }
 
   override readSync(dataId: DataId): BackendValues {
-    const storage = this.storages.get(dataId);
+    const storage = this.toRead(dataId);
     return storage.toValues(storage.readSync(this.connection));
   }
 
   override async read(dataId: DataId): Promise<BackendValues> {
-    const storage = this.storages.get(dataId);
+    const storage = this.toRead(dataId);
     return storage.toValues(await storage.read(this.connection));
   }
 
@@ -131,6 +141,7 @@ export class TensordBackend extends KernelBackend {
     if (--storage.refCount > 0 && !force) return false;
     storage.release();
     this.storages.delete(dataId);
+    this.live.delete(storage);
     return true;
   }
 
@@ -159,7 +170,43 @@ export class TensordBackend extends KernelBackend {
     this.session = undefined;
   }
 
+  private toRead(dataId: DataId): Storage {
+    const storage = this.storages.get(dataId);
+    const traced = tracedOf(storage);
+    return traced ? traced.trace.refuseRead(traced) : storage;
+  }
+
+  /** Takes every tensor off a server that waits for this session to end, and ends it. */
+  private leaveIfDraining(): void {
+    const connection = this.session?.connection;
+    if (!connection?.isDraining) return;
+    for (const storage of this.live) {
+      try {
+        storage.rescue(connection);
+      } catch (error) {
+        // It was never computed, or the server is gone. Its next use says that it is lost.
+        if (!(error instanceof TensordError)) throw error;
+      }
+    }
+    connection.finish();
+    this.session = undefined;
+    this.awaitsSuccessor = true;
+  }
+
+  private connectToSuccessor(options: ConnectionOptions): void {
+    const pause = new Int32Array(new SharedArrayBuffer(4));
+    for (const deadline = Date.now() + SUCCESSOR_WAIT_MS; !this.session;) {
+      try {
+        this.connect(options);
+      } catch (error) {
+        if (Date.now() > deadline) throw error;
+        Atomics.wait(pause, 0, 0, 50);
+      }
+    }
+  }
+
   private get dispatcher(): Dispatcher {
+    if (this.awaitsSuccessor && this.options) this.connectToSuccessor(this.options);
     if (!this.session) throw new TensordError(this.unavailable.code, this.unavailable.message);
     return this.session;
   }

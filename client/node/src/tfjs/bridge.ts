@@ -5,7 +5,7 @@ import type { MessagePort } from 'node:worker_threads';
 import type { ErrorCode } from '../error';
 import type { ConnectionOptions } from '../options';
 
-/** Asks the I/O thread for a session. Requests then go through `port`; closing it ends the session. */
+/** Asks the I/O thread for a session. Requests then go through `port`; null or closing it ends the session. */
 export interface OpenRequest {
   options: ConnectionOptions;
   port: MessagePort;

@@ -36,6 +36,8 @@ export class Connection {
   kernels: pb.KernelInfo[] = [];
   /** How often queued commands have failed. Whatever was stored before may hold an error. */
   setbacks = 0;
+  /** Whether the server has said that it waits for this session to end. */
+  isDraining = false;
 
   private readonly address: string;
   private readonly port: MessagePort;
@@ -49,8 +51,11 @@ export class Connection {
   private deferred?: TensordError;
   private reportedBefore = 0; // Failures of earlier commands follow from one already thrown.
 
-  /** Blocks until the server answers, or throws. */
-  constructor(options: ConnectionOptions) {
+  /** Blocks until the server answers, or throws. `onDraining` runs in a task of its own. */
+  constructor(
+    options: ConnectionOptions,
+    private readonly onDraining: () => void,
+  ) {
     this.address = resolveAddress(options);
     const { port1, port2 } = new MessageChannel();
     this.port = port1;
@@ -132,6 +137,12 @@ export class Connection {
     return tensor;
   }
 
+  /** Closes once the reads that are under way have their answers. */
+  finish(): void {
+    this.blockUntil(() => !this.queue.awaitsReplies);
+    this.close();
+  }
+
   close(): void {
     this.end(new TensordError('CANCELLED', 'the tensord backend was disposed'));
   }
@@ -188,7 +199,10 @@ export class Connection {
       this.kernels = pb.decode('ListKernelsResponse', event.message).kernels;
     } else {
       try {
-        this.queue.receive(event.message);
+        if (this.queue.receive(event.message).draining) {
+          this.isDraining = true;
+          setImmediate(this.onDraining);
+        }
       } catch (error) {
         // A tensor too large for this process, say. The rest of the response is lost with it.
         this.handle({ kind: 'ended', code: 'INTERNAL', reason: String(error) });
@@ -215,6 +229,7 @@ export class Connection {
   private end(error: TensordError): void {
     this.ended ??= error;
     this.queue.abandon(this.ended);
+    this.port.postMessage(null); // Closing alone waits for the event loop.
     this.port.close();
   }
 

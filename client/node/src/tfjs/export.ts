@@ -1,6 +1,8 @@
 import * as tf from '@tensorflow/tfjs-core';
+import * as pb from '../protocol';
 import { BACKEND_NAME, type TensordBackend } from './backend';
-import { Trace } from './trace';
+import { BATCHES, withFreeBatch } from './free-batch';
+import { Trace, tracedOf } from './trace';
 
 type NamedTensors = Record<string, tf.Tensor>;
 
@@ -29,7 +31,7 @@ interface LayersModel {
 }
 
 export interface ExportOptions {
-  /** By input name. Needed where the model leaves a size open, except the first: that is 1. */
+  /** By input name. Needed where the model leaves a size open, except the first: that stays free if it can, and is else 1. */
   inputShapes?: Readonly<Record<string, readonly number[]>>;
 }
 
@@ -38,11 +40,11 @@ export interface ExportOptions {
  * inputs of their names, dtypes and shapes. The outputs keep the names that `compute` gives them.
  * Rejects if the values of the inputs decide what runs. The backend must be "tensord".
  */
-export function exportFunction<Inputs extends NamedTensors>(
+export async function exportFunction<Inputs extends NamedTensors>(
   compute: (inputs: Inputs) => NamedTensors | Promise<NamedTensors>,
   examples: Inputs,
 ): Promise<Uint8Array> {
-  return traceFunction((inputs) => compute(inputs as Inputs), examples);
+  return pb.encode('Graph', await traceFunction((inputs) => compute(inputs as Inputs), examples));
 }
 
 /** As `exportFunction`, for a model. Its inputs and outputs keep their names. */
@@ -63,36 +65,50 @@ export async function exportModel(
     }
   }
 
-  const examples = tf.tidy(() =>
-    byName(
-      inputNames,
-      model.inputs.map((input, i) => {
-        const shape = inputShapes[inputNames[i]] ?? fixedShape(inputNames[i], input);
-        return input.dtype === 'string'
-          ? tf.fill([...shape], '')
-          : tf.zeros([...shape], input.dtype);
-      }),
-    ),
+  const compute = async (named: NamedTensors, trace: Trace) => {
+    const inputs = inputNames.map((name) => named[name]);
+    const outputs = isGraph
+      ? await withNodeLocations(model, trace, () =>
+          model.executeAsync(byName(model.inputNodes, inputs)),
+        )
+      : model.predictOnBatch(inputs.length === 1 ? inputs[0] : inputs);
+    return byName(outputNames, [outputs].flat());
+  };
+  const open = inputNames.filter(
+    (name, i) => !inputShapes[name] && model.inputs[i].shape?.slice(0, 1).some(isOpen),
   );
+  const traceFor = async (batch: number) => {
+    const examples = tf.tidy(() =>
+      byName(
+        inputNames,
+        model.inputs.map((input, i) => {
+          const shape = [...(inputShapes[inputNames[i]] ?? fixedShape(inputNames[i], input))];
+          if (open.includes(inputNames[i])) shape[0] = batch;
+          return input.dtype === 'string' ? tf.fill(shape, '') : tf.zeros(shape, input.dtype);
+        }),
+      ),
+    );
+    return traceFunction(compute, examples).finally(() => tf.dispose(examples));
+  };
+
+  const graphs = [await traceFor(1)];
   try {
-    return await traceFunction(async (named, trace) => {
-      const inputs = inputNames.map((name) => named[name]);
-      const outputs = isGraph
-        ? await withNodeLocations(model, trace, () =>
-            model.executeAsync(byName(model.inputNodes, inputs)),
-          )
-        : model.predictOnBatch(inputs.length === 1 ? inputs[0] : inputs);
-      return byName(outputNames, [outputs].flat());
-    }, examples);
-  } finally {
-    tf.dispose(examples);
+    for (const batch of open.length > 0 ? BATCHES.slice(1) : []) graphs.push(await traceFor(batch));
+  } catch {
+    // Many a model says that it takes any batch, and fails on all but 1.
   }
+  return pb.encode(
+    'Graph',
+    (graphs.length === BATCHES.length && withFreeBatch(graphs, open)) || graphs[0],
+  );
 }
+
+const isOpen = (size: number | null) => size === null || size < 0;
 
 async function traceFunction(
   compute: (inputs: NamedTensors, trace: Trace) => NamedTensors | Promise<NamedTensors>,
   examples: NamedTensors,
-): Promise<Uint8Array> {
+): Promise<pb.Graph> {
   if (tf.getBackend() !== BACKEND_NAME) {
     throw new Error(
       "cannot export: tracing runs on a server, so call tf.setBackend('tensord') first",
@@ -101,7 +117,7 @@ async function traceFunction(
   const backend = tf.backend() as TensordBackend;
   const trace = new Trace(backend.connection);
   const isTraced = (tensor: tf.Tensor) =>
-    backend.refCount(tensor.dataId) > 0 && backend.storageOf(tensor).traced?.trace === trace;
+    backend.refCount(tensor.dataId) > 0 && tracedOf(backend.storageOf(tensor))?.trace === trace;
   const inputs: NamedTensors = {};
   let outputs: NamedTensors = {};
   try {
@@ -121,7 +137,7 @@ async function traceFunction(
         );
       }
     }
-    return trace.serialize(
+    return trace.graphOf(
       checkedEntries('output', outputs).map(([name, tensor]) => ({
         name,
         tensor,

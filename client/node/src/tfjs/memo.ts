@@ -1,17 +1,8 @@
-import { elementCount, type Tensor, type TensorSpec } from '../tensor';
+import { elementCount, type TensorSpec } from '../tensor';
 import { type KernelCall, signatureOf } from './call';
-
-/** Tensors up to this many elements are shapes, axes and the like. */
-export const SMALL_ELEMENTS = 64;
+import { type Recipe, SMALL_ELEMENTS } from './storage';
 
 const MAX_RECIPES = 8192;
-
-/** One output of one call on known inputs, which is the same every time. */
-export interface Recipe {
-  readonly name: string;
-  /** Set once the server has been asked for them. */
-  values?: Tensor;
-}
 
 let nextName = 0;
 

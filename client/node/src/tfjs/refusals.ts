@@ -6,6 +6,7 @@ import { TensordError } from '../error';
 import { elementCount, type Tensor } from '../tensor';
 import type { KernelCall } from './call';
 import type { Storage } from './storage';
+import { tracedOf } from './trace';
 
 /** A refused call's arguments. */
 interface Refused {
@@ -170,7 +171,7 @@ export function explainRefusal(
     return error;
   const argument = (name: string) => {
     const found = call.args.find((arg) => arg.name === name);
-    if (!found || found.storage.traced) throw error;
+    if (!found || tracedOf(found.storage)) throw error;
     return found;
   };
   let message: string | undefined;

@@ -5,6 +5,7 @@ import { BACKEND_NAME, TensordBackend } from './backend';
 import { letComplexTensorsMoveToCpu } from './complex';
 import { draw } from './draw';
 import { asRe2, replaceEach } from './regex';
+import { tracedOf } from './trace';
 
 type Kernel = (
   backend: TensordBackend,
@@ -35,12 +36,10 @@ const LOCAL_KERNELS: Record<string, Kernel> = {
 
   StaticRegexReplace(backend, { x }, attrs) {
     if (asRe2(attrs as Attrs)) return backend.runKernel('StaticRegexReplace', { x }, attrs);
-    backend
-      .storageOf(x)
-      .traced?.trace.refuse(
-        `the server's RE2 would not replace /${attrs.pattern as string}/ by ` +
-          `"${attrs.rewrite as string}" as JavaScript does`,
-      );
+    tracedOf(backend.storageOf(x))?.trace.refuse(
+      `the server's RE2 would not replace /${attrs.pattern as string}/ by ` +
+        `"${attrs.rewrite as string}" as JavaScript does`,
+    );
     const replaced = replaceEach(backend.readSync(x.dataId) as Uint8Array[], attrs);
     return { dataId: backend.write(replaced, x.shape, 'string'), dtype: 'string', shape: x.shape };
   },

@@ -4,8 +4,16 @@ import { byteLength } from '../codec';
 import { TensordError } from '../error';
 import type { Tensor, TensorSpec } from '../tensor';
 import type { Connection } from './connection';
-import { type Recipe, SMALL_ELEMENTS } from './memo';
-import type { TracedValue } from './trace';
+
+/** Tensors up to this many elements are shapes, axes and the like. */
+export const SMALL_ELEMENTS = 64;
+
+/** One output of one call on known inputs, which is the same every time. */
+export interface Recipe {
+  readonly name: string;
+  /** Set once the server has been asked for them. */
+  values?: Tensor;
+}
 
 /** Values up to this size stay in the client too: models read their shapes, axes and paddings. */
 const HELD_BYTES = 16 << 10;
@@ -23,8 +31,6 @@ let nextSerial = 0;
  */
 export class Storage {
   refCount = 1;
-  /** Set while an export follows this value. */
-  traced?: TracedValue;
 
   private readonly serial = nextSerial++;
   private views: View[] = [];
@@ -98,6 +104,7 @@ export class Storage {
       id = this.derive('Cast', { dtype }, this.idFor(connection, { dtype: source.dtype, shape }));
     } else if (this.held) {
       id = connection.upload({ ...this.held, shape: [...shape] }, true);
+      if (byteLength(this.held) > HELD_BYTES) this.held = undefined;
     } else {
       id = this.derive('Reshape', { shape }, this.views[0].id);
     }
@@ -115,6 +122,11 @@ export class Storage {
     return this.held ? copy(this.held) : this.hold(await connection.read(this.views[0].id));
   }
 
+  /** Keeps the values here, whatever their size, until another session needs them. */
+  rescue(connection: Connection): void {
+    if (connection === this.connection) this.held ??= connection.readSync(this.views[0].id);
+  }
+
   /** What a read gave, as TensorFlow.js wrote it. */
   toValues({ data }: Tensor): BackendValues {
     for (const position of this.unset) Reflect.deleteProperty(data, position);
@@ -127,7 +139,6 @@ export class Storage {
   }
 
   private prepareRead(connection: Connection): void {
-    this.traced?.trace.refuseRead(this.traced);
     connection.check();
     this.moveTo(connection);
   }

@@ -1,7 +1,8 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { TensorInfo } from '@tensorflow/tfjs-core';
 import { type Attrs, encodeAttrs } from '../attrs';
 import { encodeShape, encodeTensor } from '../codec';
-import * as pb from '../protocol';
+import type * as pb from '../protocol';
 import { DTYPES, type Tensor, type TensorSpec } from '../tensor';
 import type { KernelCall } from './call';
 import { translateAttrs } from './compatibility';
@@ -29,6 +30,11 @@ export interface TracedValue extends Value {
   readonly input: string;
 }
 
+const marks = new WeakMap<Storage, TracedValue>();
+
+/** Nothing unless an export follows this value. */
+export const tracedOf = (storage: Storage): TracedValue | undefined => marks.get(storage);
+
 /**
  * Records the kernels that depend on its inputs, while they run on example values. Whatever else
  * they use becomes a constant. It refuses anything that lets those values steer the program.
@@ -53,24 +59,26 @@ export class Trace {
   /** Records a call that has a traced argument. Each output must be given to the result. */
   record(call: KernelCall): (storage: Storage, spec: TensorSpec, position: number) => void {
     const kernel = call.kernel.name;
-    const tracedArgs = call.args.filter(({ storage }) => storage.traced);
+    const tracedArgs = call.args.filter(({ storage }) => tracedOf(storage));
     const steering =
       call.kernel.dataDependentShape && tracedArgs.find(({ declared }) => declared.valuesMatter);
     if (steering) {
       this.refuse(
-        `the shape that ${kernel} returns depends on the values of ${describe(steering.storage.traced!)}`,
+        `the shape that ${kernel} returns depends on the values of ${describe(tracedOf(steering.storage)!)}`,
       );
     }
     const inputs = Object.fromEntries(
       call.args.map(({ name, tensor, storage }) => [name, this.valueOf(tensor, storage)]),
     );
-    const { source } = this.add({
-      kind: 'node',
-      kernel,
-      inputs,
-      attrs: structuredClone(translateAttrs(call)),
-    });
-    const { input } = tracedArgs[0].storage.traced!;
+    // A layers model slices out its whole batch, which would fix the batch's size.
+    const isWhole =
+      kernel === 'Slice' && isDeepStrictEqual(call.attrs.size, call.args[0].tensor.shape);
+    const { source } = this.add(
+      isWhole
+        ? { kind: 'node', kernel: 'Identity', inputs, attrs: {} }
+        : { kind: 'node', kernel, inputs, attrs: structuredClone(translateAttrs(call)) },
+    );
+    const { input } = tracedOf(tracedArgs[0].storage)!;
     return (storage, { shape }, position) =>
       this.mark(storage, { source, position, trace: this, shape, kernel, input });
   }
@@ -84,8 +92,8 @@ export class Trace {
     if (this.refusal) throw this.refusal;
   }
 
-  /** The model file that computes `outputs`, without the nodes and constants they do not need. */
-  serialize(outputs: { name: string; tensor: TensorInfo; storage: Storage }[]): Uint8Array {
+  /** The graph that computes `outputs`, without the nodes and constants they do not need. */
+  graphOf(outputs: { name: string; tensor: TensorInfo; storage: Storage }[]): pb.Graph {
     const names = new Map<Source, string>();
     const results = outputs.map(({ name, tensor, storage }) => {
       const x = this.valueOf(tensor, storage);
@@ -133,16 +141,16 @@ export class Trace {
         graph.nodes.push({ name, kernel: source.kernel, inputs, attrs: encodeAttrs(source.attrs) });
       }
     }
-    return pb.encode('Graph', graph);
+    return graph;
   }
 
   /** Makes the traced tensors that are still alive ordinary ones again. */
   stop(): void {
-    for (const storage of this.marked) storage.traced = undefined;
+    for (const storage of this.marked) marks.delete(storage);
   }
 
   private valueOf({ dtype, shape }: TensorInfo, storage: Storage): Value {
-    const { traced } = storage;
+    const traced = tracedOf(storage);
     if (traced) {
       if (traced.trace !== this) this.refuse('the program uses a tensor of another export');
       if (traced.shape.join() === shape.join()) return traced;
@@ -164,7 +172,7 @@ export class Trace {
   }
 
   private mark(storage: Storage, value: TracedValue): void {
-    storage.traced = value;
+    marks.set(storage, value);
     this.marked.push(storage);
   }
 

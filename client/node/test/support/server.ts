@@ -18,8 +18,26 @@ export interface Server {
 }
 
 /** Starts a real server, on a free port unless the flags name one. It ends with this process. */
-export async function startServer(...flags: string[]): Promise<Server> {
-  const child = spawn(join(BIN_DIR, 'tensord'), ['--listen=127.0.0.1:0', ...flags], {
+export function startServer(...flags: string[]): Promise<Server> {
+  return start([join(BIN_DIR, 'tensord'), '--listen=127.0.0.1:0', ...flags]);
+}
+
+/** Starts one in the place of `old` once that has exited, even if this thread is blocked by then. */
+export function startAfter(old: Server, ...flags: string[]): Promise<Server> {
+  const script = `while grep -qs 'State:.[^Z]' /proc/${old.pid}/status; do sleep 0.1; done; sleep 0.3; exec "$@"`;
+  return start([
+    'sh',
+    '-c',
+    script,
+    'sh',
+    join(BIN_DIR, 'tensord'),
+    `--listen=${old.address}`,
+    ...flags,
+  ]);
+}
+
+async function start([program, ...args]: string[]): Promise<Server> {
+  const child = spawn(program, args, {
     stdio: ['ignore', 'ignore', 'pipe'],
   });
   const kill = () => child.kill('SIGKILL');
