@@ -47,3 +47,8 @@ def test_grpcurl(output_of):
 def test_go(output_of):
     programs.find_tool("protoc-gen-go-grpc")
     assert output_of(EXAMPLES / "go/run.sh") == "[1 2 2]\n"
+
+
+@pytest.mark.java
+def test_java(output_of):
+    assert output_of(EXAMPLES / "java/run.sh") == "[1.0, 2.0, 2.0]\n"

@@ -3,12 +3,15 @@
 Commands that set a machine up are in `console` blocks. The npm package's tests run docs/node.md.
 """
 
+import importlib.resources
 import os
 import re
+import shutil
 import sys
 
 import pytest
 
+from tests.onnx_models import published
 from tests.support import programs
 
 PAGES = sorted([programs.ROOT / "README.md", *(programs.ROOT / "docs").glob("*.md")])
@@ -19,7 +22,11 @@ def blocks(page, language):
 
 
 def pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language) and page.name != "node.md"]
+    pages = [
+        page
+        for page in PAGES
+        if blocks(page, language) and page.name not in ("node.md", "recipes.md")
+    ]
     return pytest.mark.parametrize("page", pages, ids=[page.name for page in pages])
 
 
@@ -57,6 +64,19 @@ def test_shell(run, page):
 
 @pages_with("python")
 def test_python(run, page):
+    check_prints(run, page)
+
+
+@pytest.mark.published
+def test_recipes(run, tmp_path):
+    published.link_into(tmp_path / "models", "resnet18")
+    shutil.copy(
+        importlib.resources.files("sklearn.datasets.images") / "china.jpg", tmp_path / "pagoda.jpg"
+    )
+    check_prints(run, programs.ROOT / "docs/recipes.md")
+
+
+def check_prints(run, page):
     """A comment after a print is what it prints."""
     program = "".join(blocks(page, "python"))
     promised = re.findall(r"print\(.*  # (.*)", program)

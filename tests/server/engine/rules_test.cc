@@ -67,11 +67,12 @@ TEST_F(RulesTest, ProductsOfDequantizedBytes) {
   };
   EXPECT_EQ(Rewritten(bytes, Y(Op("Relu", {product(x, "3", {1000}) + Weights(x, {1000})}))),
             "packed:MatMulInteger");
-  EXPECT_EQ(Rewritten(bytes, Y(Cast(Op("Round", {product(x, "3", {}) / Given(x, "4")}) + 7, DType::kUint8))),
+  EXPECT_EQ(Rewritten(bytes, Y(Cast(Op("Round", {product(x, "3", {}) / Given(x, "4")}) + 7,
+                                    DType::kUint8))),
             "packed:MatMulInteger");
-  EXPECT_THAT(
-      Rewritten(bytes, Y(product(x, "3", {8, 1}), product(x, "0.5", {1000}), product(x, "300", {1000}))),
-      Not(HasSubstr("Integer")));
+  EXPECT_THAT(Rewritten(bytes, Y(product(x, "3", {8, 1}), product(x, "0.5", {1000}),
+                                 product(x, "300", {1000}))),
+              Not(HasSubstr("Integer")));
 }
 
 TEST_F(RulesTest, Squares) {
