@@ -89,6 +89,9 @@ struct OpInfo {
   // floats and no integers here, integers give floats.
   DTypeSet types = kWideFloats;
 
+  // Whether narrower types are refused instead, since they would give other results.
+  bool only_these_types = false;
+
   // Whether an integer 0 as the second operand is an error.
   bool divides = false;
 

@@ -64,11 +64,11 @@ struct LogAddExp {
 };
 
 struct NextAfter {
-  static constexpr OpInfo kInfo = {
-      .name = "NextAfter",
-      .doc = "The next float32 or float64 after a, toward b. A 16-bit a is rounded back to itself.",
-      .inputs = kBinary,
-      .nanoseconds = 4};
+  static constexpr OpInfo kInfo = {.name = "NextAfter",
+                                   .doc = "The next number after a, toward b.",
+                                   .inputs = kBinary,
+                                   .only_these_types = true,
+                                   .nanoseconds = 4};
   template <class T>
   static T Scalar(T a, T b) {
     return std::nextafter(a, b);

@@ -51,6 +51,7 @@ absl::Status CheckBounds(const OpInfo& info, const Attrs& attrs) {
 }  // namespace
 
 DTypeSet ElementwiseOp::AcceptedTypes(const OpInfo& info) {
+  if (info.only_these_types) return info.types;
   DTypeSet accepted;
   for (DType dtype : kAllDTypes) {
     if (info.types.contains(ComputeType(info, MeetingType(info, dtype)))) {

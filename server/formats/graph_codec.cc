@@ -92,6 +92,14 @@ Names InputNamesOf(const NodeProto& node) {
   return names;
 }
 
+bool Fits(const Tensor& integers, DType dtype, const Environment& environment) {
+  const absl::StatusOr<Tensor> narrow = Convert(environment, integers, dtype);
+  const auto before = Convert(environment, integers, DType::kFloat64);
+  const auto after = narrow.ok() ? Convert(environment, *narrow, DType::kFloat64) : narrow;
+  return before.ok() && after.ok() &&
+         std::ranges::equal(before->values<double>(), after->values<double>());
+}
+
 // As NumPy treats one of Python's numbers: it takes the other's dtype, unless its own kind is
 // higher.
 Value CastLike(Value x, Value like) {
@@ -102,11 +110,13 @@ Value CastLike(Value x, Value like) {
   };
   // Where only the run can tell the dtype, the two are promoted.
   if (!like.type() || kind(x.dtype()) > kind(like.dtype())) return x;
-  const Value y = Cast(x, like.dtype());
-  if (kind(like.dtype()) != 1 || !x.number() || y.number().value_or(*x.number()) == x.number())
-    return y;
+  if (kind(like.dtype()) != 1 || x.constant() == nullptr ||
+      Fits(*x.constant(), like.dtype(), x.builder().environment())) {
+    return Cast(x, like.dtype());
+  }
+  if (x.rank() > 0) return x;
   return x.builder().Fail(
-      InvalidArgument("x must fit %s, but holds %.0f", like.dtype(), *x.number()));
+      InvalidArgument("x must fit %s, but holds %.0f", like.dtype(), x.number().value_or(0)));
 }
 
 // Reads one graph, which must outlive it.

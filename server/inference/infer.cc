@@ -104,7 +104,7 @@ absl::StatusOr<TensorSpec> SpecOf(const ModelInferRequest::InferInputTensor& inp
   if (input.shape_size() > kMaxRank) {
     return InvalidArgument("shape may have at most %d sizes, got %d", kMaxRank, input.shape_size());
   }
-  const TensorSpec spec = {dtype, Dims(input.shape().begin(), input.shape().end())};
+  TensorSpec spec = {dtype, Dims(input.shape().begin(), input.shape().end())};
   RETURN_IF_ERROR(CheckShape(spec.shape));
   return spec;
 }

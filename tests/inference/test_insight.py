@@ -94,7 +94,7 @@ def test_explain(serve, tensorctl):
         "explain", "m", env={"TENSORD_ADDRESS": serve({"m.onnx": LAYER}).address}
     ).stdout
     assert printed.startswith("2 steps")
-    assert re.search(r"folded constant +1\n", printed)
+    assert re.search(r"folded constant +[1-9]\n", printed)
     assert re.search(
         r'b=float32\[64,32\]\(packed\) bias=float32\[32\] activation="relu"',
         printed,

@@ -143,7 +143,10 @@ def test_each_failure_has_its_reason_everywhere(serve, tensorctl, refused, folde
         client.run("m0", ZERO)
     lines = [" ".join(line.split()) for line in listing.splitlines()]
     assert lines[0].endswith("(x: float32[-1,-1]) -> y: float32[-1,-1]")
-    assert "notes.txt ignored a model file's name ends in .onnx, .binpb, .pb or .json" in lines
+    assert (
+        "notes.txt ignored a model file's name ends in .onnx, .binpb, .pb or .json, "
+        "and a table's in .npy or .safetensors"
+    ) in lines
     assert any(line.startswith("empty ignored the folder has no") for line in lines)
     assert client.is_server_ready()
 

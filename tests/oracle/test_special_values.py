@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tensord
 
 
 def ordered(extreme, pick_sign):
@@ -24,6 +25,10 @@ REFERENCES = {
     "TruncateMod": np.fmod,
     "Pow": np.power,
     "Atan2": np.arctan2,
+    "CopySign": np.copysign,
+    "Hypot": np.hypot,
+    "LogAddExp": np.logaddexp,
+    "NextAfter": np.nextafter,
     "SquaredDifference": lambda a, b: np.square(a - b),
     "Minimum": ordered(np.minimum, np.logical_or),
     "Maximum": ordered(np.maximum, np.logical_and),
@@ -56,6 +61,12 @@ def test_special_values(client, kernel, dtype):
     sizes = [0, 1, 2.5, np.inf, info.smallest_subnormal, info.tiny, info.max]
     grid = np.array([*sizes, *(-float(size) for size in sizes), np.nan], dtype)
     a, b = (it.ravel() for it in np.meshgrid(grid, grid))
+    if (kernel, dtype) == ("NextAfter", np.float16):
+        with pytest.raises(
+            tensord.InvalidArgumentError, match="float32 or float64, but has float16"
+        ):
+            client.run(kernel, a=a, b=b)
+        return
     with np.errstate(all="ignore"):
         expected = REFERENCES[kernel](a, b)
         actual = client.run(kernel, a=a, b=b)

@@ -151,7 +151,14 @@ def test_a_saved_graph_is_a_model(start_server, tmp_path, suffix):
 
 @pytest.mark.parametrize(
     ("dtype", "number", "result"),
-    [("f2", 0.1, "f2"), ("f8", 0.1, "f8"), ("u1", 255, "u1"), ("i4", 0.1, "f8"), ("u1", 256, None)],
+    [
+        ("f2", 0.1, "f2"),
+        ("f8", 0.1, "f8"),
+        ("u1", 255, "u1"),
+        ("i4", 0.1, "f8"),
+        ("u1", [1, 300, 1], "i8"),
+        ("u1", 256, None),
+    ],
 )
 def test_the_server_gives_a_number_the_dtype_that_the_client_cannot_know(
     client, dtype, number, result
