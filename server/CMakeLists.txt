@@ -3,6 +3,16 @@ include(${PROJECT_SOURCE_DIR}/cmake/Grpc.cmake)
 
 add_custom_target(generated_headers)
 
+# Debian 12's has a template that Clang rejects unless it waits for a use, and adds to null pointers.
+function(tensord_use_rapidjson target)
+  find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
+  target_include_directories(${target} SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+  if(CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+    target_compile_options(${target} PRIVATE -fdelayed-template-parsing
+      -Wno-delayed-template-parsing-in-cxx20 -fno-sanitize=pointer-overflow)
+  endif()
+endfunction()
+
 add_subdirectory(host)
 add_subdirectory(scheduling)
 add_subdirectory(engine)

@@ -4,8 +4,7 @@ add_library(tensord_formats
   mapped_file.cc
   script.cc
   table.cc)
-find_path(RAPIDJSON_INCLUDE_DIR rapidjson/reader.h REQUIRED)
-target_include_directories(tensord_formats SYSTEM PRIVATE ${RAPIDJSON_INCLUDE_DIR})
+tensord_use_rapidjson(tensord_formats)
 target_link_libraries(tensord_formats PUBLIC tensord_engine tensord_proto)
 
 add_subdirectory(onnx)

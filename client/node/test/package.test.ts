@@ -20,7 +20,11 @@ const install = (name: string) =>
   run('npm', 'install', '--silent', '--ignore-scripts', '--prefer-offline', '--no-audit', name);
 
 before(async () => {
-  server = await startServer();
+  const models = temporaryDir();
+  const nodes = [{ name: 'y', kernel: 'Neg', inputs: { x: 'x' } }];
+  const model = { inputs: [{ name: 'x' }], nodes, outputs: ['y'], formatVersion: 1 };
+  writeFileSync(join(models, 'negate.json'), JSON.stringify(model));
+  server = await startServer(`--models=${models}`);
   writeFileSync(join(project, 'package.json'), '{}');
   // Packing builds, and other tests are using dist/ meanwhile.
   const copy = temporaryDir();
@@ -34,9 +38,9 @@ before(async () => {
 after(() => server.stop());
 
 describe('without TensorFlow.js', () => {
-  it('loads by require and by import', () => {
+  it('runs a model, by require and by import', () => {
     const use =
-      "new Client().run('Neg', { x: new Int32Array([1]) }).then(([y]) => console.log(y.data[0]))";
+      "new Client().runModel('negate', { x: new Int32Array([1]) }).then(({ y }) => console.log(y.data[0]))";
     assert.equal(run('node', '-e', `const { Client } = require('tensord'); ${use}`), '-1\n');
     assert.equal(
       run('node', '--input-type=module', '-e', `import { Client } from 'tensord'; ${use}`),

@@ -5,6 +5,7 @@ import subprocess
 import sys
 
 import pytest
+import tensord
 from google.protobuf import descriptor_pb2
 from tensord.v1 import compute_pb2, tensor_pb2
 
@@ -44,7 +45,12 @@ def test_the_stubs_are_current(tmp_path):
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_it_installs_and_runs_outside_the_checkout(server, tmp_path, source):
+def test_it_installs_and_runs_outside_the_checkout(start_server, tmp_path, source):
+    (tmp_path / "models").mkdir()
+    graph = tensord.Graph()
+    graph.output(y=-graph.input("x", "f4", [None]))
+    graph.save(tmp_path / "models/negate.binpb")
+    server = start_server(f"--models={tmp_path / 'models'}")
     copy = tmp_path / "repository"
     shutil.copytree(programs.ROOT / "client/python", copy / "client/python")
     pip = [sys.executable, "-m", "pip", "--quiet"]
@@ -69,6 +75,8 @@ def test_it_installs_and_runs_outside_the_checkout(server, tmp_path, source):
     assert (tmp_path / "site/tensord/py.typed").exists()
     environment = {"PYTHONPATH": tmp_path / "site", "TENSORD_ADDRESS": server.address}
     succeed(sys.executable, EXAMPLE, env=environment, cwd=tmp_path)
+    program = "import tensord; assert tensord.Client().run_model('negate', x=[2])['y'] == -2"
+    succeed(sys.executable, "-c", program, env=environment, cwd=tmp_path)
 
 
 @pytest.mark.parametrize("arguments", [[EXAMPLE], ["-c", PYTORCH]], ids=["example", "pytorch"])
