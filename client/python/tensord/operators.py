@@ -10,6 +10,7 @@ import numpy.typing as npt
 from tensord import array_api
 from tensord.array_api import (
     creation,
+    dtypes,
     elementwise,
     indexing,
     manipulation,
@@ -116,4 +117,4 @@ class Operand(Resident):
         return call("Transpose", {"x": self}, perm=np.ravel(axes) if axes else None)
 
     def astype(self, dtype: npt.DTypeLike) -> Any:
-        return call("Cast", {"x": self}, dtype=np.dtype(dtype))
+        return dtypes.astype(self, dtype)

@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 
 from tensord.array_api.dtypes import astype
+from tensord.array_api.elementwise import where
 from tensord.array_api.manipulation import broadcast_arrays
-from tensord.array_api.steps import INDEX, Array, as_tuple, call, cast, ranked, reshaped
+from tensord.array_api.steps import Array, as_tuple, call, cast, positions, ranked, reshaped
 from tensord.resident import Device, Resident
 
 # These take the namespace's device by default.
@@ -33,10 +34,6 @@ __all__ += FROM_NOTHING
 def _dtype(given: Any, *values: Any) -> Any:
     chosen = np.dtype(given) if given is not None else np.result_type(*map(type, values))
     return np.dtype("<c8") if given is None and chosen.kind == "c" else chosen
-
-
-def _count(device: Device, count: int) -> Array:
-    return device._apply("Range", {}, {"start": 0, "stop": max(count, 0), "dtype": INDEX})
 
 
 def asarray(
@@ -76,10 +73,10 @@ def arange(
         else math.ceil((stop - start) / step)
     )
     if dtype.kind == "f" or own.kind == "f":
-        return cast(cast(_count(device, count), "<f8") * float(step) + float(start), dtype)
+        return cast(cast(positions(device, count), "<f8") * float(step) + float(start), dtype)
     # Integers wrap, so int64 gives the right bits of any other.
     start, step = ((int(x) + 2**63) % 2**64 - 2**63 for x in (start, step))
-    return cast(_count(device, count) * step + start, dtype)
+    return cast(positions(device, count) * step + start, dtype)
 
 
 def linspace(
@@ -92,7 +89,7 @@ def linspace(
     device: Any = None,
     endpoint: bool = True,
 ) -> Array:
-    share = cast(_count(device, num), "<f8") / max(num - endpoint, 1)
+    share = cast(positions(device, num), "<f8") / max(num - endpoint, 1)
     return cast((1 - share) * float(start) + share * float(stop), _dtype(dtype, 0.0))
 
 
@@ -127,7 +124,7 @@ empty, empty_like = zeros, zeros_like
 
 def _diagonals(device: Device, rows: int, columns: int) -> Array:
     """Which one each element of a matrix is on."""
-    return _count(device, columns) - reshaped(_count(device, rows), [rows, 1])
+    return positions(device, columns) - reshaped(positions(device, rows), [rows, 1])
 
 
 def eye(
@@ -139,15 +136,11 @@ def eye(
 
 
 def tril(x: Array, /, *, k: int = 0) -> Array:
-    return call(
-        "Select", {"condition": _diagonals(x.device, *x.shape[-2:]) <= k, "t": x, "e": False}
-    )
+    return where(_diagonals(x.device, *x.shape[-2:]) <= k, x, False)
 
 
 def triu(x: Array, /, *, k: int = 0) -> Array:
-    return call(
-        "Select", {"condition": _diagonals(x.device, *x.shape[-2:]) >= k, "t": x, "e": False}
-    )
+    return where(_diagonals(x.device, *x.shape[-2:]) >= k, x, False)
 
 
 def meshgrid(*arrays: Array, indexing: str = "xy") -> list[Array]:

@@ -14,7 +14,7 @@ from tensord.array_api.steps import (
     call,
     cast,
     flat,
-    join,
+    positions,
     ranked,
     reshaped,
 )
@@ -63,7 +63,8 @@ def broadcast_arrays(*arrays: Array) -> list[Array]:
 
 
 def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
-    return join("Concat", [flat(x) for x in arrays] if axis is None else arrays, axis or 0)
+    parts = {str(i): flat(x) if axis is None else x for i, x in enumerate(arrays)}
+    return call("Concat", parts, axis=axis or 0)
 
 
 def expand_dims(x: Array, /, axis: int = 0) -> Array:
@@ -132,6 +133,6 @@ def repeat(x: Array, repeats: Any, /, *, axis: int | None = None) -> Array:
     counts = cast(x.device._take(repeats) if np.isscalar(repeats) else repeats, INDEX)
     ends = call("Cumsum", {"x": broadcast_to(counts, [x.shape[axis]])})
     total = int(ends[-1]) if x.shape[axis] else 0
-    places = x.device._apply("Range", {}, {"start": 0, "stop": total, "dtype": INDEX})
+    places = positions(x.device, total)
     sources = call("SearchSorted", {"sortedSequence": ends, "values": places}, side="right")
     return ranked(call("GatherV2", {"x": x, "indices": sources}, axis=axis), x.ndim)

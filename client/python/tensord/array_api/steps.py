@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from tensord.errors import InvalidArgumentError
-from tensord.resident import Resident
+from tensord.resident import Device, Resident
 
 # A tensor or a value. Its operators are defined on top of this package.
 Array: TypeAlias = Any
@@ -38,8 +38,8 @@ def _through_int64(kernel: str, inputs: dict[str, Array], attrs: dict[str, Any])
     return (cast(y[0] ^ flip, "<u8"), y[1]) if kernel == "TopK" else cast(y ^ flip, "<u8")
 
 
-def join(kernel: str, arrays: Sequence[Array], axis: int) -> Array:
-    return call(kernel, {str(i): x for i, x in enumerate(arrays)}, axis=axis)
+def positions(device: Device, count: int) -> Array:
+    return device._apply("Range", {}, {"start": 0, "stop": max(count, 0), "dtype": INDEX})
 
 
 def cast(x: Array, dtype: Any) -> Array:
