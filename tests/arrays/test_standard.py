@@ -369,6 +369,13 @@ def test_numbers_and_wrong_indices(xp):
         x[[2]].numpy()
 
 
+def test_uint64_never_truncates_a_float_beside_it(xp):
+    whole, halves = xp.asarray(np.ones(2, "u8")), np.full(2, 0.5)
+    for other in halves, xp.asarray(halves):
+        with pytest.raises(tensord.InvalidArgumentError, match="uint64"):
+            (whole @ other).numpy()
+
+
 def ranking(xp, x):
     scores = xp.where(x > 2, x, 0.1) @ np.arange(4.0)
     order = xp.argsort(-xp.clip(scores, 1, 100), axis=-1)

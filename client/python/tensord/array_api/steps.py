@@ -24,10 +24,15 @@ def call(kernel: str, inputs: dict[str, Any], **attrs: Any) -> Array:
     for value in inputs.values():
         if not isinstance(value, Resident):
             continue
-        if kernel in _LACK_UINT64 and value._dtype is not None and value._dtype == np.uint64:
+        is_uint64 = value._dtype is not None and value._dtype == np.uint64
+        if kernel in _LACK_UINT64 and is_uint64 and all(map(_is_unsigned, inputs.values())):
             return _through_int64(kernel, inputs, attrs)
         return value.device._apply(kernel, inputs, attrs)
     raise TypeError(f"{kernel} needs a tensor of a session or a value of a graph; see asarray")
+
+
+def _is_unsigned(x: Any) -> bool:
+    return isinstance(x, Resident) and x._is_of("u")
 
 
 def _through_int64(kernel: str, inputs: dict[str, Array], attrs: dict[str, Any]) -> Array:
