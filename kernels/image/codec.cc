@@ -12,14 +12,16 @@ namespace {
 
 constexpr Nanoseconds kCostPerPixel = 10;
 
-void ConvertPixel(const uint8_t* from, int64_t has, uint8_t* to, int64_t wants) {
-  const std::array<uint8_t, 3> rgb = {from[0], from[has < 3 ? 0 : 1], from[has < 3 ? 0 : 2]};
-  if (wants < 3) {
-    to[0] = (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;  // ITU-R BT.601.
-  } else {
-    std::ranges::copy(rgb, to);
+void ConvertPixels(const uint8_t* from, int64_t has, uint8_t* to, int64_t wants, int64_t count) {
+  for (; count > 0; --count, from += has, to += wants) {
+    const std::array<uint8_t, 3> rgb = {from[0], from[has < 3 ? 0 : 1], from[has < 3 ? 0 : 2]};
+    if (wants < 3) {
+      to[0] = (299 * rgb[0] + 587 * rgb[1] + 114 * rgb[2] + 500) / 1000;  // ITU-R BT.601.
+    } else {
+      std::ranges::copy(rgb, to);
+    }
+    if (wants % 2 == 0) to[wants - 1] = has % 2 == 0 ? from[has - 1] : 255;
   }
-  if (wants % 2 == 0) to[wants - 1] = has % 2 == 0 ? from[has - 1] : 255;
 }
 
 absl::StatusOr<Plan> PlanDecode(const CallSpec& call) {
@@ -79,27 +81,31 @@ absl::Status CheckPixels(int64_t height, int64_t width) {
                          kMaxPixels, kMaxSide, width, height);
 }
 
+absl::StatusOr<Tensor> WithChannels(const Tensor& image, int channels,
+                                    const Environment& environment) {
+  const int64_t has = image.dim(2);
+  if (channels == 0 || channels == has) return image;
+  ASSIGN_OR_RETURN(Tensor result,
+                   Tensor::Allocate({DType::kUint8, {image.dim(0), image.dim(1), channels}},
+                                    environment.account));
+  const auto convert = [&](int64_t begin, int64_t end, int) {
+    ConvertPixels(image.data<uint8_t>() + begin * has, has,
+                  result.mutable_data<uint8_t>() + begin * channels, channels, end - begin);
+    return absl::OkStatus();
+  };
+  RETURN_IF_ERROR(environment.pool.ParallelFor(image.num_elements() / has, 2,
+                                               environment.cancellation, convert));
+  return result;
+}
+
 absl::StatusOr<Tensor> Decode(std::string_view file, int channels, const Environment& environment) {
-  if (!IsJpeg(file) && !IsPng(file)) {
+  if (IsPng(file)) return DecodePng(file, channels, environment);
+  if (!IsJpeg(file)) {
     return InvalidArgument("it must be a JPEG or PNG file, but begins with %s",
                            Quote(file.substr(0, 12)));
   }
-  ASSIGN_OR_RETURN(Tensor own,
-                   IsJpeg(file) ? DecodeJpeg(file, environment) : DecodePng(file, environment));
-  const int64_t has = own.dim(2);
-  if (channels == 0 || channels == has) return own;
-  ASSIGN_OR_RETURN(
-      Tensor image,
-      Tensor::Allocate({DType::kUint8, {own.dim(0), own.dim(1), channels}}, environment.account));
-  RETURN_IF_ERROR(environment.pool.ParallelFor(
-      own.num_elements() / has, 2, environment.cancellation, [&](int64_t begin, int64_t end, int) {
-        for (int64_t i = begin; i < end; ++i) {
-          ConvertPixel(own.data<uint8_t>() + i * has, has,
-                       image.mutable_data<uint8_t>() + i * channels, channels);
-        }
-        return absl::OkStatus();
-      }));
-  return image;
+  ASSIGN_OR_RETURN(const Tensor image, DecodeJpeg(file, environment));
+  return WithChannels(image, channels, environment);
 }
 
 std::vector<Kernel> CodecKernels() {

@@ -17,10 +17,14 @@ bool IsPng(std::string_view file);
 // With `channels` 0, in those that the file has.
 absl::StatusOr<Tensor> Decode(std::string_view file, int channels, const Environment& environment);
 
-// For Decode. Each gives the channels that the file has.
+// For Decode.
 absl::StatusOr<Tensor> DecodeJpeg(std::string_view file, const Environment& environment);
-absl::StatusOr<Tensor> DecodePng(std::string_view file, const Environment& environment);
+absl::StatusOr<Tensor> DecodePng(std::string_view file, int channels,
+                                 const Environment& environment);
 absl::Status CheckPixels(int64_t height, int64_t width);
+// Gives `image` itself if it has that many channels, or for 0.
+absl::StatusOr<Tensor> WithChannels(const Tensor& image, int channels,
+                                    const Environment& environment);
 
 // Gives the file as a uint8 vector. `compression` is zlib's level.
 absl::StatusOr<Tensor> EncodePng(const Tensor& image, int compression,

@@ -41,7 +41,7 @@ int Append(spng_ctx*, void* free_room, void* bytes, size_t size) {
   return SPNG_OK;
 }
 
-absl::StatusOr<Tensor> DecodeFrom(Source& source) {
+absl::StatusOr<Tensor> DecodeFrom(Source& source, int channels) {
   const Environment& environment = source.environment;
   const Context context(spng_ctx_new(0), spng_ctx_free);
   spng_ctx* const png = context.get();
@@ -72,28 +72,16 @@ absl::StatusOr<Tensor> DecodeFrom(Source& source) {
   }
   RETURN_IF_ERROR(Check(result));
 
-  const int64_t colours = has_colour ? 3 : 1;
-  const int64_t channels = colours + (has_alpha ? 1 : 0);
-  if (channels == 4) return rgba;
-  ASSIGN_OR_RETURN(Tensor image, Tensor::Allocate({DType::kUint8, {height, width, channels}},
-                                                  environment.account));
-  RETURN_IF_ERROR(environment.pool.ParallelFor(
-      height * width, 2, environment.cancellation, [&](int64_t begin, int64_t end, int) {
-        const std::byte* from = rgba.data() + 4 * begin;
-        std::byte* to = image.mutable_data() + channels * begin;
-        for (int64_t i = begin; i < end; ++i, from += 4) {
-          for (int64_t c = 0; c < channels; ++c) *to++ = from[c < colours ? c : 3];
-        }
-        return absl::OkStatus();
-      }));
-  return image;
+  const int own = (has_colour ? 3 : 1) + (has_alpha ? 1 : 0);
+  return WithChannels(rgba, channels == 0 ? own : channels, environment);
 }
 
 }  // namespace
 
-absl::StatusOr<Tensor> DecodePng(std::string_view file, const Environment& environment) {
+absl::StatusOr<Tensor> DecodePng(std::string_view file, int channels,
+                                 const Environment& environment) {
   Source source = {file, environment};
-  absl::StatusOr<Tensor> image = DecodeFrom(source);
+  absl::StatusOr<Tensor> image = DecodeFrom(source, channels);
   RETURN_IF_ERROR(environment.Checkpoint());  // To the library, a cancelled file is cut short.
   return image;
 }
