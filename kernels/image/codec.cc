@@ -30,8 +30,6 @@ absl::StatusOr<Plan> PlanDecode(const CallSpec& call) {
   if (contents.dtype == DType::kString ? contents.num_elements() != 1 : contents.rank() != 1) {
     return InvalidArgument("contents must be one string or a vector of uint8, got %s", contents);
   }
-  if (channels < 0 || channels > 4)
-    return InvalidArgument("channels must be from 0 to 4, got %d", channels);
   const auto run = [channels](RunContext& context) -> absl::Status {
     const Tensor& given = context.input(0);
     const std::string_view file = given.dtype() == DType::kString
@@ -54,8 +52,6 @@ absl::StatusOr<Plan> PlanEncode(const CallSpec& call) {
                            image);
   }
   RETURN_IF_ERROR(WithContext(CheckPixels(image.dim(0), image.dim(1)), "image"));
-  if (compression < -1 || compression > 9)
-    return InvalidArgument("compression must be from -1 to 9, got %d", compression);
   const auto run = [compression](RunContext& context) -> absl::Status {
     ASSIGN_OR_RETURN(const Tensor file, EncodePng(context.input(0), static_cast<int>(compression),
                                                   context.environment()));
@@ -112,14 +108,14 @@ std::vector<Kernel> CodecKernels() {
   return {
       {.name = "DecodeImage",
        .doc = "The pixels of a JPEG or PNG file, as uint8[height, width, channels]. They are as "
-              "stored: orientation, gamma and "
-              "colour profiles are not applied. At most 67,108,864 pixels, and 65,536 on a side.",
+              "stored: orientation, gamma and colour profiles are not applied. At most 67,108,864 "
+              "pixels, and 65,536 on a side.",
        .inputs = {{.name = "contents",
                    .dtypes = {DType::kString, DType::kUint8},
                    .values_matter = ValuesMatter::kAlways}},
-       .attrs =
-           {{"channels", AttrType::kInt, 0,
-             "1 for grey, 2 with alpha, 3 for RGB, 4 with alpha, and 0 for what the file has."}},
+       .attrs = {{"channels", AttrType::kInt, 0,
+                  "1 for grey, 2 with alpha, 3 for RGB, 4 with alpha, and 0 for what the file has.",
+                  0, 4}},
        .data_dependent_shape = true,
        .example = "contents=uint8:[137,80,78,71,13,10,26,10,0,0,0,13,73,72,68,82,0,0,0,1,"
                   "0,0,0,1,8,0,0,0,0,58,126,155,85,0,0,0,10,"
@@ -129,7 +125,6 @@ std::vector<Kernel> CodecKernels() {
        .shapes =
            [](const SymbolicCall& call) {
              const int64_t channels = call.attrs().Int("channels");
-             if (channels < 0 || channels > 4) return Inferred::Never();
              return Inferred::One({DType::kUint8,
                                    {Size::Unknown(), Size::Unknown(),
                                     channels == 0 ? Size::Unknown() : Size(channels)}});
@@ -138,7 +133,7 @@ std::vector<Kernel> CodecKernels() {
        .doc = "A PNG file of an image [height, width, channels], as one string.",
        .inputs = {{"image", {DType::kUint8}}},
        .attrs = {{"compression", AttrType::kInt, -1,
-                  "From 0 for none to 9 for the most; -1 for zlib's default."}},
+                  "From 0 for none to 9 for the most; -1 for zlib's default.", -1, 9}},
        .example = "image=uint8[2,3,3]:7",
        .plan = PlanEncode,
        .shapes = [](const SymbolicCall&) { return Inferred::One({DType::kString, {}}); }},

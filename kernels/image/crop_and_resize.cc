@@ -4,6 +4,7 @@
 #include "kernels/core/status_macros.h"
 #include "kernels/image/kernels.h"
 #include "kernels/image/resample.h"
+#include "kernels/index/indices.h"
 
 namespace tensord::image {
 namespace {
@@ -57,16 +58,8 @@ void CropTile(RunContext& context, const Crop& crop, const Tile& tile) {
 }
 
 absl::Status RunCrop(RunContext& context, const Crop& crop) {
-  const auto* indices = context.input(2).data<int64_t>();
-  RETURN_IF_ERROR(context.ParallelFor(crop.result.batch, 1, [&](int64_t begin, int64_t end) {
-    for (int64_t i = begin; i < end; ++i) {
-      if (indices[i] < 0 || indices[i] >= crop.source.batch) {
-        return InvalidArgument("boxInd[%d] must be in [0, %d), got %d", i, crop.source.batch,
-                               indices[i]);
-      }
-    }
-    return absl::OkStatus();
-  }));
+  RETURN_IF_ERROR(index::CheckIndices(context, "boxInd", context.input(2).values<int64_t>(),
+                                      crop.source.batch));
   return ForEachTile(context, crop.result, kCostPerElement, [&](const Tile& tile) {
     CropTile(context, crop, tile);
     return absl::OkStatus();

@@ -153,6 +153,10 @@ TEST(SamplingTest, RejectsBadArguments) {
       {"two fill values", "RotateWithOffset", "image=[[[[1]]]] radians=1 fillValue=[1,2]",
        "fillValue"},
       {"no centre", "RotateWithOffset", "image=[[[[1]]]] radians=1 center=[]", "center"},
+      {"five channels", "DecodeImage", "contents=uint8:[0] channels=5",
+       "channels must be at most 4"},
+      {"no such level", "EncodePng", "image=uint8[1,1,1]:0 compression=10",
+       "compression must be at most 9"},
   });
 }
 
