@@ -41,12 +41,7 @@ absl::StatusOr<Plan> PlanBroadcastTo(const CallSpec& call) {
   RETURN_IF_ERROR(WithContext(CheckShape(wanted), "shape"));
   ASSIGN_OR_RETURN(const Shape shape, Broadcast(x.shape, wanted));
   RETURN_IF_ERROR(CheckShape(shape));
-  Dims strides(shape.rank(), 0);
-  const Dims own = x.shape.Strides();
-  for (int back = 1; back <= x.rank(); ++back)
-    strides.end()[-back] = x.dim(-back) == 1 ? 0 : own.end()[-back];
-  return CopyPlan(x, {x.dtype, shape},
-                  {ElementBytes(x.dtype), shape.dims(), {strides}, {shape.Strides()}});
+  return CopyPlan(x, {x.dtype, shape}, Broadcasting(x, shape));
 }
 
 // The sizes, after as many ones as make `rank` of them.

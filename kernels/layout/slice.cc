@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <cstdlib>
 #include <utility>
 #include <vector>
 
 #include "kernels/core/status_macros.h"
 #include "kernels/layout/family.h"
 #include "kernels/layout/planning.h"
+#include "kernels/layout/progression.h"
 
 namespace tensord::layout {
 namespace {
@@ -119,8 +119,7 @@ class Subscript {
     int64_t limit = std::clamp(from_start(end_[entry]), lowest, highest);
     if (Has(begin_mask_, entry)) first = step > 0 ? lowest : highest;
     if (Has(end_mask_, entry)) limit = step > 0 ? highest : lowest;
-    const int64_t distance = step > 0 ? limit - first : first - limit;
-    return AxisRange{first, distance > 0 ? CeilDiv(distance, std::abs(step)) : 0, step};
+    return AxisRange{first, CountTerms(first, limit, step), step};
   }
 
  private:

@@ -146,10 +146,6 @@ absl::Status StridedCopy::Run(const RunContext& context, const void* source, voi
   });
 }
 
-void StridedCopy::RunHere(const void* source, void* target) const {
-  CopyTiles(0, tile_count_, source, target);
-}
-
 Shape Permuted(const Shape& shape, absl::Span<const int64_t> perm) {
   Dims dims;
   for (int64_t axis : perm) dims.push_back(shape.dims()[axis]);
@@ -174,6 +170,15 @@ absl::StatusOr<Tensor> Transposed(const RunContext& context, const Tensor& x,
   ASSIGN_OR_RETURN(Tensor y, context.Temporary(spec));
   RETURN_IF_ERROR(copy.Run(context, x.data(), y.mutable_data()));
   return y;
+}
+
+StridedCopy Broadcasting(const TensorSpec& x, const Shape& shape) {
+  const Dims strides = x.shape.Strides();
+  Placement source = {Dims(shape.rank() - x.rank(), 0)};
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    source.strides.push_back(x.dim(axis) == 1 ? 0 : strides[axis]);
+  }
+  return {ElementBytes(x.dtype), shape.dims(), source, {shape.Strides()}};
 }
 
 absl::Status FillWith(const RunContext& context, const void* element, Tensor& target) {

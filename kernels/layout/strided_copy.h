@@ -39,9 +39,6 @@ class StridedCopy {
   // In parallel, and cancellable.
   absl::Status Run(const RunContext& context, const void* source, void* target) const;
 
-  // On this thread and to the end: for small copies inside the block of a loop.
-  void RunHere(const void* source, void* target) const;
-
  private:
   using Axes = absl::InlinedVector<CopyAxis, 6>;
 
@@ -68,6 +65,9 @@ StridedCopy Transposition(const TensorSpec& x, absl::Span<const int64_t> perm);
 // A temporary that holds the transposition of `x`; its own buffer if no element moves.
 absl::StatusOr<Tensor> Transposed(const RunContext& context, const Tensor& x,
                                   absl::Span<const int64_t> perm);
+
+// The copy from a dense `x` to a dense tensor of a `shape` that it broadcasts to.
+StridedCopy Broadcasting(const TensorSpec& x, const Shape& shape);
 
 // Sets every element of `target` to the one at `element`.
 absl::Status FillWith(const RunContext& context, const void* element, Tensor& target);

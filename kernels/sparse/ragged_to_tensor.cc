@@ -117,17 +117,6 @@ absl::StatusOr<Tensor> PlaceItems(const RunContext& context, Indices row_places,
   return result;
 }
 
-absl::Status FillWithBroadcast(const RunContext& context, const Tensor& value, Tensor& y) {
-  const Dims strides = value.shape().Strides();
-  layout::Placement source = {Dims(y.rank() - value.rank(), 0)};
-  for (int axis = 0; axis < value.rank(); ++axis) {
-    source.strides.push_back(value.dim(axis) == 1 ? 0 : strides[axis]);
-  }
-  return layout::StridedCopy(ElementBytes(y.dtype()), y.shape().dims(), source,
-                             {y.shape().Strides()})
-      .Run(context, value.data(), y.mutable_data());
-}
-
 absl::Status Run(RunContext& context, const std::vector<std::string>& types) {
   ASSIGN_OR_RETURN(const std::vector<Tensor> levels, ReadLevels(context, types));
   ASSIGN_OR_RETURN(Shape shape, DenseShape(context, levels));
@@ -141,7 +130,9 @@ absl::Status Run(RunContext& context, const std::vector<std::string>& types) {
     ASSIGN_OR_RETURN(places, PlaceItems(context, places.values<int64_t>(),
                                         levels[axis].values<int64_t>(), y.dim(axis)));
   }
-  RETURN_IF_ERROR(FillWithBroadcast(context, context.input(kDefault), y));
+  const Tensor& padding = context.input(kDefault);
+  RETURN_IF_ERROR(layout::Broadcasting(padding.spec(), y.shape())
+                      .Run(context, padding.data(), y.mutable_data()));
   const Tensor& values = context.input(kValues);
   return index::ScatterRows(context, places.values<int64_t>(), index::BytesFrom(values.spec(), 1),
                             values.data(), index::ScatterSource::kRowPerIndex, y.mutable_data());

@@ -69,6 +69,11 @@ TEST(StridedCopyTest, AgreesWithANaiveCopyOnEveryInstructionSet) {
   std::mt19937 random(1);
   std::string noise(2 << 20, 0);
   for (char& byte : noise) byte = static_cast<char>(random());
+  ThreadPool pool(1);
+  const Cancellation cancellation;
+  const Environment environment = {pool, cancellation, nullptr};
+  const InputLayout no_inputs;
+  const RunContext context(environment, {}, no_inputs, {}, {});
 
   for (const auto target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
@@ -80,7 +85,8 @@ TEST(StridedCopyTest, AgreesWithANaiveCopyOnEveryInstructionSet) {
       std::string expected(box.target_elements * bytes, '.');
       std::string actual = expected;
       CopyNaively(box, 0, bytes, source.data() + box.source.offset * bytes, expected.data());
-      StridedCopy(bytes, box.sizes, box.source, box.target).RunHere(source.data(), actual.data());
+      const StridedCopy copy(bytes, box.sizes, box.source, box.target);
+      ASSERT_TRUE(copy.Run(context, source.data(), actual.data()).ok());
       ASSERT_TRUE(actual == expected)
           << hwy::TargetName(target) << ", " << bytes << " bytes, sizes " << FormatInts(box.sizes)
           << " from " << FormatInts(box.source.strides) << " to " << FormatInts(box.target.strides);
