@@ -1,12 +1,15 @@
 # Every build compiles the fuzzers, so that they stay whole. Only the fuzz preset can link them.
 add_library(fuzzing fuzzed_server.cc message_mutator.cc)
 target_compile_options(fuzzing PRIVATE -O0)
+add_library(file_fuzzer_objects OBJECT file_fuzzer.cc)
 add_library(inference_fuzzer_objects OBJECT inference_fuzzer.cc)
 add_library(request_fuzzer_objects OBJECT request_fuzzer.cc seed_requests.cc)
 add_library(onnx_fuzzer_objects OBJECT onnx_fuzzer.cc)
 target_link_libraries(fuzzing PUBLIC tensord_server)
+find_package(ZLIB REQUIRED)
+target_link_libraries(file_fuzzer_objects PUBLIC ZLIB::ZLIB)
 
-foreach(name request_fuzzer onnx_fuzzer inference_fuzzer)
+foreach(name request_fuzzer onnx_fuzzer inference_fuzzer file_fuzzer)
   target_compile_options(${name}_objects PRIVATE -O0)
   target_link_libraries(${name}_objects PUBLIC fuzzing)
   if(TENSORD_SANITIZERS MATCHES "fuzzer")
