@@ -307,12 +307,4 @@ const AttrValue& Attrs::Value(std::string_view name) const {
   return values_.at(PositionOf(declared_, name));
 }
 
-AttrMap Attrs::ToMap() const {
-  AttrMap map;
-  for (size_t position = 0; position < values_.size(); ++position) {
-    if (!values_[position].is_null()) map.emplace_back(declared_[position].name, values_[position]);
-  }
-  return map;
-}
-
 }  // namespace tensord

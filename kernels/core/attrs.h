@@ -123,8 +123,6 @@ class Attrs {
   // from a list of one, and which form a kPadding has.
   const AttrValue& Value(std::string_view name) const;
 
-  AttrMap ToMap() const;
-
   // In the order of their declarations.
   std::span<const AttrValue> values() const { return values_; }
 

@@ -38,7 +38,7 @@ absl::Status Unavailable(const absl::FormatSpec<Args...>& format, const Args&...
 // `status` with "context: " before its message. OK stays OK.
 absl::Status WithContext(const absl::Status& status, std::string_view context);
 
-// A caller's text, fit for a message: in double quotes, escaped to ASCII, and cut if it is long.
+// A caller's text, fit for a message: in double quotes, printable, and cut if it is long.
 std::string Quote(std::string_view text);
 
 // "512 B", "1.5 GiB".
