@@ -6,6 +6,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "kernels/core/convert.h"
+#include "kernels/core/element_text.h"
 #include "kernels/core/number_text.h"
 #include "kernels/core/spelling.h"
 #include "kernels/core/status_macros.h"
@@ -287,6 +288,10 @@ absl::Status Attrs::Scalar(std::string_view name, DType dtype, void* element) co
     return InvalidArgument("attribute %s must be a value of dtype %s, but is %s", name, dtype,
                            value.ToString());
   };
+  // Only a string holds every digit of a uint64 that is beyond int64.
+  if (dtype == DType::kUint64 && text != nullptr && ParseNumericElement(*text, dtype, element)) {
+    return absl::OkStatus();
+  }
   if (dtype == DType::kString) {
     if (text == nullptr) return mismatch();
     *static_cast<StringElement*>(element) = *text;
