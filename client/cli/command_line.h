@@ -29,7 +29,8 @@ struct CommandLine {
   bool version = false;
 };
 
-// Options may stand anywhere among the words.
+// Options may stand anywhere among the words. `argv` is as main's: the program first, and null
+// last.
 absl::StatusOr<CommandLine> ParseCommandLine(int argc, char** argv);
 
 std::string HelpText();

@@ -57,10 +57,12 @@ void Complete(std::string_view typed, std::span<const std::string_view> commands
   const std::string_view begun = typed.substr(typed.rfind(' ') + 1);
   Names words =
       absl::StrSplit(ToAbsl(typed.substr(0, typed.size() - begun.size())), ' ', absl::SkipEmpty());
+  if (words.empty()) return;
   std::vector<char*> argv;
   for (std::string& word : words) argv.push_back(word.data());
+  argv.push_back(nullptr);
   const absl::StatusOr<CommandLine> line =
-      ParseCommandLine(static_cast<int>(argv.size()), argv.data());
+      ParseCommandLine(static_cast<int>(words.size()), argv.data());
   if (!line.ok() || begun.find('=') != std::string_view::npos) return;
   const Names names = begun.starts_with('-') ? OptionNames()
                       : line->words.empty()  ? Names(commands.begin(), commands.end())

@@ -282,3 +282,9 @@ def test_completion(tensorctl, server, typed, offered):
     }
     result = tensorctl("--complete", "tensorctl", env=environment)
     assert (result.stdout.splitlines(), result.stderr) == (offered, "")
+
+
+def test_completion_within_the_program_name(tensorctl):
+    environment = {"COMP_LINE": "tensorctl run", "COMP_POINT": "4"}
+    result = tensorctl("--complete", "tensorctl", env=environment)
+    assert (result.returncode, result.stdout, result.stderr) == (0, "", "")
