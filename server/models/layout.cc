@@ -2,8 +2,6 @@
 
 #include <optional>
 #include <string>
-#include <system_error>
-#include <vector>
 
 #include "kernels/core/number_text.h"
 #include "server/formats/table.h"
@@ -16,16 +14,6 @@ namespace fs = std::filesystem;
 
 constexpr char kUsualName[] = "model.onnx";
 
-std::vector<fs::path> ChildrenOf(const fs::path& folder) {
-  std::vector<fs::path> children;
-  std::error_code error;
-  for (fs::directory_iterator child(folder, error), end; !error && child != end;
-       child.increment(error)) {
-    if (!child->path().filename().native().starts_with('.')) children.push_back(child->path());
-  }
-  return children;
-}
-
 // Empty if there is none. A broken link counts, so that its error is told.
 fs::path FileIn(const fs::path& folder, std::string_view name) {
   fs::path file = folder / (name.empty() ? kUsualName : name);
@@ -37,12 +25,22 @@ fs::path FileIn(const fs::path& folder, std::string_view name) {
 
 fs::path FileOfVersion(const fs::path& folder, std::string_view name) {
   if (fs::path file = FileIn(folder, name); !file.empty() || !name.empty()) return file;
-  std::vector<fs::path> files = ChildrenOf(folder);
+  std::error_code ignored;
+  std::set<fs::path> files = ChildrenOf(folder, ignored);
   std::erase_if(files, [](const fs::path& file) { return file.extension() != ".onnx"; });
-  return files.size() == 1 ? files[0] : fs::path();
+  return files.size() == 1 ? *files.begin() : fs::path();
 }
 
 }  // namespace
+
+std::set<fs::path> ChildrenOf(const fs::path& folder, std::error_code& error) {
+  std::set<fs::path> children;
+  for (fs::directory_iterator child(folder, error), end; !error && child != end;
+       child.increment(error)) {
+    if (!child->path().filename().native().starts_with('.')) children.insert(child->path());
+  }
+  return children;
+}
 
 Layout FindLayout(const fs::path& entry, std::string_view file_name) {
   Layout layout;
@@ -52,7 +50,7 @@ Layout FindLayout(const fs::path& entry, std::string_view file_name) {
       layout.files[1] = entry;
     return layout;
   }
-  for (const fs::path& child : ChildrenOf(entry)) {
+  for (const fs::path& child : ChildrenOf(entry, error)) {
     const std::optional<int64_t> version = ParseInteger(child.filename().native());
     if (!version || *version < 0 || std::to_string(*version) != child.filename()) continue;
     if (fs::path file = FileOfVersion(child, file_name); !file.empty())

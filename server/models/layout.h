@@ -5,9 +5,15 @@
 #include <cstdint>
 #include <filesystem>
 #include <map>
+#include <set>
 #include <string_view>
+#include <system_error>
 
 namespace tensord {
+
+// Without the hidden ones.
+std::set<std::filesystem::path> ChildrenOf(const std::filesystem::path& folder,
+                                           std::error_code& error);
 
 struct Layout {
   std::map<int64_t, std::filesystem::path> files;  // By version. Empty if the entry is no model.

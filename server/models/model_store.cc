@@ -10,6 +10,7 @@
 #include "kernels/core/spelling.h"
 #include "kernels/core/status_macros.h"
 #include "server/engine/ir/weight_pool.h"
+#include "server/models/layout.h"
 
 namespace tensord {
 namespace {
@@ -103,11 +104,13 @@ Task<absl::StatusOr<std::shared_ptr<const Model>>> ModelStore::Await(
 }
 
 std::vector<ModelState> ModelStore::States(std::string_view name) const {
-  std::vector<ModelState> all;
   const std::lock_guard lock(mutex_);
-  for (const auto& [known, states] : states_) {
-    if (name.empty() || known == name) all.insert(all.end(), states.begin(), states.end());
+  if (!name.empty()) {
+    const auto found = states_.find(name);
+    return found != states_.end() ? found->second : std::vector<ModelState>();
   }
+  std::vector<ModelState> all;
+  for (const auto& [known, states] : states_) all.insert(all.end(), states.begin(), states.end());
   return all;
 }
 
@@ -132,12 +135,8 @@ Task<absl::Status> ModelStore::Enable(Job& job, std::string name, bool enabled) 
 
 absl::Status ModelStore::Look() {
   if (directory_.empty()) return absl::OkStatus();
-  std::set<fs::path> seen;
   std::error_code error;
-  for (fs::directory_iterator entry(directory_, error), end; !error && entry != end;
-       entry.increment(error)) {
-    if (!entry->path().filename().native().starts_with('.')) seen.insert(entry->path());
-  }
+  const std::set<fs::path> seen = ChildrenOf(directory_, error);
   if (error) {
     return absl::ErrnoToStatus(error.value(),
                                "cannot list the models directory " + Quote(directory_.native()));
