@@ -146,27 +146,23 @@ absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
 }
 
 void Server::KeepMetrics() {
-  std::vector<std::string> kernels;
-  for (const Kernel& kernel : AllKernels().kernels()) kernels.emplace_back(kernel.name);
   Parts* const parts = parts_.get();
-  parts->metrics = std::make_unique<Metrics>(
-      kernels,
-      std::vector{
-          MakeGauge("tensord_connections", "Open connections.",
-                    [parts] { return parts->connections(); }),
-          MakeGauge("tensord_active_calls", "Calls in flight, without sessions.",
-                    [parts] { return parts->supervisor->calls(); }),
-          MakeGauge("tensord_sessions", "Open sessions.",
-                    [parts] { return parts->supervisor->sessions(); }),
-          MakeGauge("tensord_queued_calls", "Calls that wait for memory or for a worker.",
-                    [parts] { return parts->admission.waiting() + parts->pool.queued_tasks(); }),
-          MakeGauge("tensord_workers", "Workers.", [parts] { return parts->pool.size(); }),
-          MakeGauge("tensord_busy_workers", "Workers that are computing.",
-                    [parts] { return parts->pool.busy_workers(); }),
-          MakeGauge("tensord_memory_limit_bytes", "The memory budget.",
-                    [parts] { return parts->admission.budget().limit(); }),
-          MakeGauge("tensord_memory_used_bytes", "What is charged to the budget or reserved in it.",
-                    [parts] { return parts->admission.budget().used(); })});
+  parts->metrics = std::make_unique<Metrics>(std::vector{
+      MakeGauge("tensord_connections", "Open connections.",
+                [parts] { return parts->connections(); }),
+      MakeGauge("tensord_active_calls", "Calls in flight, without sessions.",
+                [parts] { return parts->supervisor->calls(); }),
+      MakeGauge("tensord_sessions", "Open sessions.",
+                [parts] { return parts->supervisor->sessions(); }),
+      MakeGauge("tensord_queued_calls", "Calls that wait for memory or for a worker.",
+                [parts] { return parts->admission.waiting() + parts->pool.queued_tasks(); }),
+      MakeGauge("tensord_workers", "Workers.", [parts] { return parts->pool.size(); }),
+      MakeGauge("tensord_busy_workers", "Workers that are computing.",
+                [parts] { return parts->pool.busy_workers(); }),
+      MakeGauge("tensord_memory_limit_bytes", "The memory budget.",
+                [parts] { return parts->admission.budget().limit(); }),
+      MakeGauge("tensord_memory_used_bytes", "What is charged to the budget or reserved in it.",
+                [parts] { return parts->admission.budget().used(); })});
 }
 
 absl::Status Server::ServeMetrics() {

@@ -7,7 +7,6 @@
 
 #include <map>
 #include <mutex>
-#include <set>
 #include <tuple>
 #include <utility>
 
@@ -26,12 +25,10 @@ const prometheus::Histogram::BucketBoundaries& LatencyBuckets() {
 
 class Metrics::Collector {
  public:
-  Collector(const std::vector<std::string>& kernels, std::vector<Gauge> gauges)
-      : kernels_(kernels.begin(), kernels.end()), gauges_(std::move(gauges)) {}
+  explicit Collector(std::vector<Gauge> gauges) : gauges_(std::move(gauges)) {}
 
   void Record(std::string_view method, std::string_view kernel, absl::StatusCode code,
               absl::Duration latency) {
-    if (!kernel.empty() && !kernels_.contains(kernel)) kernel = "unknown";
     const Series series = FindOrAdd(method, kernel, code);
     series.calls->Increment();
     series.latency->Observe(absl::ToDoubleSeconds(latency));
@@ -64,7 +61,6 @@ class Metrics::Collector {
                                                                         &latency};
   }
 
-  const std::set<std::string, std::less<>> kernels_;
   const std::vector<Gauge> gauges_;
   prometheus::Registry registry_;
   prometheus::Family<prometheus::Counter>& calls_ = prometheus::BuildCounter()
@@ -82,10 +78,10 @@ class Metrics::Collector {
   std::map<std::tuple<std::string, std::string, absl::StatusCode>, Series, std::less<>> series_;
 };
 
-Metrics::Metrics(const std::vector<std::string>& kernels, std::vector<Gauge> gauges) {
+Metrics::Metrics(std::vector<Gauge> gauges) {
   gauges.push_back({"process_resident_memory_bytes", "Resident memory of the process.",
                     [] { return static_cast<double>(ResidentBytes()); }});
-  collector_ = std::make_unique<Collector>(kernels, std::move(gauges));
+  collector_ = std::make_unique<Collector>(std::move(gauges));
 }
 
 Metrics::~Metrics() = default;

@@ -21,14 +21,13 @@ struct Gauge {
 // Prometheus metrics. Thread-safe.
 class Metrics {
  public:
-  // `kernels` are the names that may become label values. process_resident_memory_bytes is added
-  // to `gauges`.
-  Metrics(const std::vector<std::string>& kernels, std::vector<Gauge> gauges);
+  // process_resident_memory_bytes is added to `gauges`.
+  explicit Metrics(std::vector<Gauge> gauges);
   ~Metrics();
 
-  // Counts a finished call. `method` must be the server's own text. `kernel` may be the caller's:
-  // it is empty for a call that names none, and is counted as "unknown" if it was not listed.
-  // Allocates only the first time that it sees a combination of labels.
+  // Counts a finished call. `method` and `kernel` become labels, so they must be the server's own
+  // text; `kernel` may be empty. Allocates only the first time that it sees a combination of
+  // labels.
   void RecordCall(std::string_view method, std::string_view kernel, absl::StatusCode code,
                   absl::Duration latency);
 
