@@ -130,6 +130,12 @@ void WireWriter::Close() {
       length, reinterpret_cast<uint8_t*>(&bytes_[message.position - 1]));
 }
 
+void WireWriter::WriteMessage(int field, const google::protobuf::MessageLite& message) {
+  Open(field);
+  WriteFields(message);
+  Close();
+}
+
 void WireWriter::WriteSpec(const TensorSpec& spec) {
   WriteInteger(TensorProto::kDtypeFieldNumber, EncodeDType(spec.dtype));
   Open(TensorProto::kTensorShapeFieldNumber);

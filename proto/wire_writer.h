@@ -42,6 +42,8 @@ class WireWriter {
   void Open(int field);
   void Close();
 
+  void WriteMessage(int field, const google::protobuf::MessageLite& message);
+
   // These write fields of a TensorProto: its dtype and shape, and its elements [begin, end).
   void WriteSpec(const TensorSpec& spec);
   void WriteValues(const Tensor& tensor, int64_t begin, int64_t end, v1::Encoding encoding);

@@ -68,20 +68,16 @@ absl::Status CheckInputs(const Named<Tensor>& inputs) {
 // An ExecuteRequest for a kernel, else an ExecuteGraphRequest.
 grpc::ByteBuffer EncodeRequest(const v1::Command::Call& source, const Named<Tensor>& inputs) {
   WireWriter request;
-  const auto write_message = [&](int field, const google::protobuf::MessageLite& message) {
-    request.Open(field);
-    request.WriteFields(message);
-    request.Close();
-  };
   int inputs_field = v1::ExecuteGraphRequest::kInputsFieldNumber;
   int encoding_field = v1::ExecuteGraphRequest::kEncodingFieldNumber;
   if (source.has_graph()) {
-    write_message(v1::ExecuteGraphRequest::kGraphFieldNumber, source.graph());
+    request.WriteMessage(v1::ExecuteGraphRequest::kGraphFieldNumber, source.graph());
   } else if (source.has_model()) {
     request.WriteString(v1::ExecuteGraphRequest::kModelFieldNumber, source.model());
   } else {
     request.WriteString(v1::ExecuteRequest::kKernelFieldNumber, source.kernel());
-    if (source.has_attrs()) write_message(v1::ExecuteRequest::kAttrsFieldNumber, source.attrs());
+    if (source.has_attrs())
+      request.WriteMessage(v1::ExecuteRequest::kAttrsFieldNumber, source.attrs());
     inputs_field = v1::ExecuteRequest::kInputsFieldNumber;
     encoding_field = v1::ExecuteRequest::kEncodingFieldNumber;
   }

@@ -13,9 +13,9 @@ namespace {
 
 using v1::Command;
 
-void Send(SessionStream& stream, int kind, const google::protobuf::MessageLite& command) {
-  stream.Send(kind, static_cast<int64_t>(command.ByteSizeLong()),
-              [&](WireWriter& writer) { writer.WriteFields(command); });
+uint64_t Send(SessionStream& stream, int kind, const google::protobuf::MessageLite& command) {
+  return stream.Send(kind, static_cast<int64_t>(command.ByteSizeLong()),
+                     [&](WireWriter& writer) { writer.WriteFields(command); });
 }
 
 // Sends a Run or a Prepare with a Call in `call_field`. The computation is not copied into it.
@@ -73,8 +73,7 @@ void Upload(SessionStream& stream, uint64_t id, const Tensor& tensor) {
   allocate.set_id(id);
   allocate.set_dtype(EncodeDType(tensor.dtype()));
   EncodeShape(tensor.shape(), *allocate.mutable_shape());
-  const uint64_t first = stream.Send(Command::kAllocateFieldNumber, 0,
-                                     [&](WireWriter& writer) { writer.WriteFields(allocate); });
+  const uint64_t first = Send(stream, Command::kAllocateFieldNumber, allocate);
 
   for (int64_t begin = 0; begin < tensor.num_elements() && !stream.FailedSince(first);) {
     const int64_t end = ChunkEnd(tensor, begin, v1::ENCODING_RAW, stream.chunk_bytes());

@@ -14,9 +14,7 @@ class Outbox {
   explicit Outbox(GrpcCall& call) : call_(call) {}
 
   void Add(const v1::Reply& reply) {
-    message_.Open(v1::SessionResponse::kRepliesFieldNumber);
-    message_.WriteFields(reply);
-    message_.Close();
+    message_.WriteMessage(v1::SessionResponse::kRepliesFieldNumber, reply);
   }
 
   void AddDraining() {
