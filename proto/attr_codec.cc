@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "kernels/core/number_text.h"
 #include "kernels/core/status_macros.h"
 
 namespace tensord {
@@ -28,10 +29,8 @@ struct ValueEncoder {
   }
 
   void operator()(double number) const {
-    if (std::isnan(number)) {
-      proto.set_string_value("NaN");
-    } else if (std::isinf(number)) {
-      proto.set_string_value(number > 0 ? "Infinity" : "-Infinity");
+    if (!std::isfinite(number)) {
+      proto.set_string_value(FormatNumber(number));
     } else {
       proto.set_number_value(number);
     }

@@ -9,12 +9,12 @@
 #include <string_view>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 #include "absl/time/time.h"
 #include "client/cpp/read_file.h"
 #include "kernels/core/number_text.h"
 #include "kernels/core/spelling.h"
 #include "kernels/core/status_macros.h"
+#include "kernels/core/utf8.h"
 
 namespace tensord::cli {
 namespace {
@@ -93,7 +93,8 @@ absl::Status SetFormat(CommandLine& line, const char* value) {
 
 absl::Status ReadToken(CommandLine& line, const char* path) {
   ASSIGN_OR_RETURN(const std::string text, client::ReadFile(path));
-  line.client.token = std::string(absl::StripAsciiWhitespace(absl::StripPrefix(text, "\uFEFF")));
+  ASSIGN_OR_RETURN(const std::string_view token, SkipByteOrderMark(text));
+  line.client.token = std::string(absl::StripAsciiWhitespace(ToAbsl(token)));
   return line.client.token.empty() ? InvalidArgument("%s is empty", path) : absl::OkStatus();
 }
 

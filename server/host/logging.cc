@@ -11,8 +11,8 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "kernels/core/status.h"
 #include "kernels/core/utf8.h"
 
 // Current versions of gRPC and protobuf log through Abseil. Debian's have hooks of their own.
@@ -112,14 +112,13 @@ absl::Status SetUpLogging(std::string_view level, std::string_view format) {
   const std::string level_name = absl::AsciiStrToLower(std::string(level));
   const spdlog::level::level_enum threshold = spdlog::level::from_str(level_name);
   if (threshold == spdlog::level::off && level_name != "off") {
-    return absl::InvalidArgumentError(absl::StrCat(
-        "--log_level must be debug, info, warn, error or off, got \"", std::string(level), "\""));
+    return InvalidArgument("--log_level must be debug, info, warn, error or off, got %s",
+                           Quote(level));
   }
   const std::string format_name = absl::AsciiStrToLower(std::string(format));
   const bool json = format_name == "json";
   if (!json && format_name != "text") {
-    return absl::InvalidArgumentError(
-        absl::StrCat("--log_format must be text or json, got \"", std::string(format), "\""));
+    return InvalidArgument("--log_format must be text or json, got %s", Quote(format));
   }
 
   auto formatter = std::make_unique<spdlog::pattern_formatter>(spdlog::pattern_time_type::utc);

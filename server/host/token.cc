@@ -14,6 +14,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "kernels/core/status_macros.h"
 #include "kernels/core/utf8.h"
 
 namespace tensord {
@@ -23,8 +24,8 @@ namespace {
 constexpr std::streamsize kMaxFileBytes = 4096;
 
 absl::StatusOr<std::string> ReadToken(const std::string& path) {
-  const auto unusable = [&](const std::string& reason) {
-    return absl::InvalidArgumentError(absl::StrCat("--token_file: ", path, ": ", reason));
+  const auto unusable = [&](std::string_view reason) {
+    return InvalidArgument("--token_file: %s: %s", path, reason);
   };
   // A pipe could not be read again, and might block a call.
   std::error_code error;
@@ -41,7 +42,7 @@ absl::StatusOr<std::string> ReadToken(const std::string& path) {
   text.resize(file.gcount());
 
   const absl::StatusOr<std::string_view> content = SkipByteOrderMark(text);
-  if (!content.ok()) return unusable(std::string(content.status().message()));
+  if (!content.ok()) return unusable(ToStd(content.status().message()));
   const absl::string_view token = absl::StripAsciiWhitespace(ToAbsl(*content));
   if (token.empty()) return unusable("the file is empty");
   if (!std::ranges::all_of(token, absl::ascii_isgraph)) {
@@ -54,9 +55,8 @@ absl::StatusOr<std::string> ReadToken(const std::string& path) {
 
 absl::StatusOr<std::unique_ptr<BearerToken>> BearerToken::Load(const std::string& path,
                                                                std::chrono::milliseconds refresh) {
-  const absl::StatusOr<std::string> token = ReadToken(path);
-  if (!token.ok()) return token.status();
-  return std::unique_ptr<BearerToken>(new BearerToken(path, refresh, *token));
+  ASSIGN_OR_RETURN(const std::string token, ReadToken(path));
+  return std::unique_ptr<BearerToken>(new BearerToken(path, refresh, token));
 }
 
 BearerToken::BearerToken(std::string path, std::chrono::milliseconds refresh,
@@ -68,14 +68,14 @@ BearerToken::BearerToken(std::string path, std::chrono::milliseconds refresh,
 
 absl::Status BearerToken::Check(std::string_view authorization) {
   constexpr absl::string_view kScheme = "Bearer ";
-  const absl::string_view header(authorization.data(), authorization.size());
+  const absl::string_view header = ToAbsl(authorization);
   if (!absl::StartsWithIgnoreCase(header, kScheme)) {
     return absl::UnauthenticatedError(
         "this server needs a token: send the header \"authorization: Bearer TOKEN\"");
   }
   // Digests have one length, so the comparison hides the token's too.
   const absl::string_view token = absl::StripAsciiWhitespace(header.substr(kScheme.size()));
-  const Digest presented = Hash({token.data(), token.size()});
+  const Digest presented = Hash(ToStd(token));
   const Digest expected = CurrentDigest();
   if (CRYPTO_memcmp(presented.data(), expected.data(), expected.size()) != 0) {
     return absl::UnauthenticatedError("the bearer token is wrong");
