@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_CHECK_H_
-#define TENSORD_SERVER_CHECK_H_
+#pragma once
 
 #include <string>
 
@@ -12,5 +11,3 @@ namespace tensord {
 absl::StatusOr<std::string> CheckModel(const Options& options);
 
 }  // namespace tensord
-
-#endif  // TENSORD_SERVER_CHECK_H_

@@ -53,6 +53,16 @@ absl::StatusOr<std::optional<SharedMemory::Window>> WindowOf(const InferParamete
   return std::optional(std::move(window));
 }
 
+// Nothing if there is no such parameter.
+absl::StatusOr<std::optional<bool>> FlagParameter(const InferParameters& parameters,
+                                                  const std::string& name) {
+  const auto found = parameters.find(name);
+  if (found == parameters.end()) return std::optional<bool>();
+  if (found->second.has_bool_param()) return std::optional(found->second.bool_param());
+  return InvalidArgument("parameter %s must be true or false, got %s", name,
+                         Quote(found->second.ShortDebugString()));
+}
+
 absl::Status ReadWish(const InferParameters& parameters, const SharedMemory& memory, Wish& wish) {
   ASSIGN_OR_RETURN(const auto binary, FlagParameter(parameters, "binary_data"));
   wish.binary = binary.value_or(wish.binary);
@@ -202,15 +212,6 @@ absl::StatusOr<std::optional<int64_t>> CountParameter(const InferParameters& par
   if (count >= 0) return std::optional(count);
   return InvalidArgument("parameter %s must be an integer of 0 or more, got %s", name,
                          Quote(value.ShortDebugString()));
-}
-
-absl::StatusOr<std::optional<bool>> FlagParameter(const InferParameters& parameters,
-                                                  const std::string& name) {
-  const auto found = parameters.find(name);
-  if (found == parameters.end()) return std::optional<bool>();
-  if (found->second.has_bool_param()) return std::optional(found->second.bool_param());
-  return InvalidArgument("parameter %s must be true or false, got %s", name,
-                         Quote(found->second.ShortDebugString()));
 }
 
 absl::Status LocateRaw(triton::RawBytes bytes, PendingInput& input) {

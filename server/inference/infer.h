@@ -20,8 +20,6 @@ using InferParameters = google::protobuf::Map<std::string, inference::InferParam
 // Nothing if there is no such parameter. A count is not negative.
 absl::StatusOr<std::optional<int64_t>> CountParameter(const InferParameters& parameters,
                                                       const std::string& name);
-absl::StatusOr<std::optional<bool>> FlagParameter(const InferParameters& parameters,
-                                                  const std::string& name);
 
 // Lets `input`, which has its spec, be decoded from `bytes`.
 absl::Status LocateRaw(triton::RawBytes bytes, PendingInput& input);

@@ -18,7 +18,7 @@ namespace tensord {
 // One version of a model file. Whoever holds it can finish its call, whatever happens to the file.
 struct Model {
   std::string name;
-  std::string digest;
+  std::string digest;  // The SHA-256 of the file, in lower-case hexadecimal.
   std::shared_ptr<const Function> function;
   AccountPtr account;                   // What its weights and plans are charged to.
   std::vector<Parameter> outputs = {};  // As the file declares them, or else as they are inferred.
@@ -29,9 +29,6 @@ struct Model {
   std::shared_ptr<Statistics> statistics = nullptr;  // They outlast a reload.
   Clock::duration load_time = {};
 };
-
-// The SHA-256 of a file, in lower-case hexadecimal. Only what follows `start` is read.
-absl::StatusOr<std::string> Digest(std::string_view start, int descriptor, int64_t size);
 
 // Whether a file of this name would be a model by itself, named without its extension.
 bool IsModelName(const std::filesystem::path& path);

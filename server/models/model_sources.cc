@@ -1,13 +1,17 @@
 #include "server/models/model_sources.h"
 
 #include <fcntl.h>
+#include <openssl/evp.h>
+#include <openssl/sha.h>
 #include <sys/stat.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <ctime>
 #include <limits>
+#include <vector>
 
+#include "absl/strings/escaping.h"
 #include "kernels/core/status_macros.h"
 #include "server/formats/table.h"
 
@@ -37,6 +41,23 @@ absl::StatusOr<Descriptor> OpenRegular(const fs::path& path, struct stat& info) 
     return InvalidArgument("it is a Git LFS pointer: `git lfs pull` fetches the file itself");
   }
   return file;
+}
+
+// The SHA-256 of a file, in lower-case hexadecimal. Only what follows `start` is read.
+absl::StatusOr<std::string> Digest(std::string_view start, int descriptor, int64_t size) {
+  const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hash(EVP_MD_CTX_new(),
+                                                                     EVP_MD_CTX_free);
+  EVP_DigestInit(hash.get(), EVP_sha256());
+  EVP_DigestUpdate(hash.get(), start.data(), start.size());
+  std::vector<std::byte> chunk;
+  for (int64_t offset = std::ssize(start); offset < size; offset += std::ssize(chunk)) {
+    chunk.resize(std::min<int64_t>(size - offset, 1 << 20));
+    RETURN_IF_ERROR(ReadAt(descriptor, offset, chunk));
+    EVP_DigestUpdate(hash.get(), chunk.data(), chunk.size());
+  }
+  std::string digest(SHA256_DIGEST_LENGTH, '\0');
+  EVP_DigestFinal(hash.get(), reinterpret_cast<unsigned char*>(digest.data()), nullptr);
+  return absl::BytesToHexString(digest);
 }
 
 // Empty if there is no such file.

@@ -36,7 +36,7 @@ class IdTable {
   absl::Status Release(uint64_t id);
 
   // These fail if `id` is free, or holds an error or something else. Pointers to tensors last until
-  // the next Store.
+  // the next Store or Release.
   absl::StatusOr<Tensor*> FindTensor(uint64_t id);
   absl::StatusOr<TensorAssembler*> FindUpload(uint64_t id);
   absl::StatusOr<const Callable*> FindCallable(uint64_t id);
