@@ -59,10 +59,6 @@ absl::Status CheckLimits(const v1::Graph& proto, size_t given_inputs) {
   return proto.outputs().empty() ? InvalidArgument("the graph has no outputs") : absl::OkStatus();
 }
 
-absl::Status InValue(const absl::Status& status, std::string_view what, std::string_view name) {
-  return status.ok() ? status : WithContext(status, absl::StrFormat("%s %s", what, Quote(name)));
-}
-
 absl::Status DecodeInput(const v1::Graph::Input& proto, bool names_bind, Parameter& input) {
   input.name = proto.name();
   if (proto.dtype() != v1::DT_INVALID) {
@@ -194,7 +190,7 @@ class Decoder {
   }
 
   absl::Status Set(std::string_view name, absl::StatusOr<Tensor> tensor) {
-    RETURN_IF_ERROR(InValue(tensor.status(), "constant", name));
+    RETURN_IF_ERROR(About(tensor.status(), "constant", name));
     EntryOf(name).constant = *std::move(tensor);
     return environment().Checkpoint();
   }
@@ -218,13 +214,13 @@ class Decoder {
   }
 
   absl::Status DecodeNode(const NodeProto& node) {
-    if (!node.model().empty()) return InValue(DecodeModelCall(node), "node", node.name());
+    if (!node.model().empty()) return About(DecodeModelCall(node), "node", node.name());
     if (node.kernel() == "If") return InNode(DecodeIf(node), node.name(), node.kernel());
     if (node.kernel() == "Loop") return InNode(DecodeLoop(node), node.name(), node.kernel());
     if (node.kernel() == "CastLike")
       return InNode(DecodeCastLike(node), node.name(), node.kernel());
     const absl::StatusOr<const Kernel*> kernel = surroundings_.registry.Find(node.kernel());
-    if (!kernel.ok()) return InValue(kernel.status(), "node", node.name());
+    if (!kernel.ok()) return About(kernel.status(), "node", node.name());
     return InNode(DecodeCall(node, **kernel), node.name(), node.kernel());
   }
 
@@ -235,7 +231,7 @@ class Decoder {
       const auto given = node.inputs().find(std::string(name));
       const absl::StatusOr<Script::Ref> ref =
           given == node.inputs().end() ? Script::Ref() : Resolve(given->second);
-      RETURN_IF_ERROR(InValue(ref.status(), "input", name));
+      RETURN_IF_ERROR(About(ref.status(), "input", name));
       entry.operands.push_back(*ref);
     }
     entry.lower = std::move(lower);
@@ -299,7 +295,7 @@ class Decoder {
     const auto found = node.graphs().find(name);
     if (found == node.graphs().end()) return InvalidArgument("missing graph %s", Quote(name));
     absl::StatusOr<Tracer> tracer = Decoder(found->second, payloads_, surroundings_).Decode(inputs);
-    RETURN_IF_ERROR(InValue(tracer.status(), "graph", name));
+    RETURN_IF_ERROR(About(tracer.status(), "graph", name));
     return tracer;
   }
 
@@ -393,8 +389,8 @@ absl::StatusOr<Definition> DecodeGraph(const v1::Graph& proto, const Payloads& p
                            .trace_cost = kNodeCost * static_cast<double>(CountNodes(proto))};
   for (const v1::Graph::Input& input : proto.inputs()) {
     RETURN_IF_ERROR(
-        InValue(DecodeInput(input, proto.format_version() >= 2, definition.inputs.emplace_back()),
-                "input", input.name()));
+        About(DecodeInput(input, proto.format_version() >= 2, definition.inputs.emplace_back()),
+              "input", input.name()));
   }
   if (proto.inputs().empty()) {
     for (const std::string_view name : input_names)

@@ -72,7 +72,7 @@ Values Script::Trace(Builder& builder, const Values& inputs) const {
     results[index] = entry.lower(builder, values_of(entry.operands), entry.outputs);
     if (const absl::Status count = CheckOutputCount(entry.outputs, results[index].size());
         !count.ok()) {
-      builder.Fail(WithContext(count, "node " + Quote(entry.name)));
+      builder.Fail(About(count, "node", entry.name));
     }
     if (const absl::Status going = builder.environment().Checkpoint(); !going.ok())
       builder.Fail(going);

@@ -107,7 +107,7 @@ absl::StatusOr<Places> PlacesInSafetensors(std::string_view start, const Account
     if (TextOf(key) == "__metadata__") continue;
     const absl::StatusOr<Place> place =
         PlaceOf(entry, static_cast<int64_t>(sizeof(length) + length));
-    if (!place.ok()) return WithContext(place.status(), "tensor " + Quote(TextOf(key)));
+    if (!place.ok()) return About(place.status(), "tensor", TextOf(key));
     places.emplace(TextOf(key), *place);
   }
   if (places.empty()) return InvalidArgument("it holds no tensor");

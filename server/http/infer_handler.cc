@@ -168,7 +168,7 @@ absl::Status WriteReply(InferReply reply, Response& response, const Environment&
     if (i > 0) response.text += ',';
     absl::StatusOr<Tensor> raw =
         WriteOutput(header.outputs(i), std::exchange(reply.outputs[i], {}), response, environment);
-    if (!raw.ok()) return WithContext(raw.status(), "output " + Quote(header.outputs(i).name()));
+    if (!raw.ok()) return About(raw.status(), "output", header.outputs(i).name());
     if (raw->has_value()) binary.push_back(*std::move(raw));
   }
   response.text += "]}";

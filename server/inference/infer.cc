@@ -37,10 +37,6 @@ struct Wishes {
   std::vector<Wish> outputs = {};
 };
 
-absl::Status AboutOutput(const absl::Status& status, std::string_view name) {
-  return status.ok() ? status : WithContext(status, "output " + Quote(name));
-}
-
 absl::StatusOr<std::optional<SharedMemory::Window>> WindowOf(const InferParameters& parameters,
                                                              const SharedMemory& memory) {
   const auto region = parameters.find(kRegion);
@@ -84,7 +80,7 @@ absl::StatusOr<Wishes> ReadWishes(const ModelInferRequest& header, const SharedM
   Wishes wishes = {header.id(), binary.value_or(false)};
   for (const auto& output : header.outputs()) {
     Wish& wish = wishes.outputs.emplace_back(Wish{output.name(), wishes.binary});
-    RETURN_IF_ERROR(AboutOutput(ReadWish(output.parameters(), memory, wish), wish.name));
+    RETURN_IF_ERROR(About(ReadWish(output.parameters(), memory, wish), "output", wish.name));
   }
   return wishes;
 }
@@ -150,7 +146,7 @@ absl::StatusOr<PendingInputs> ReadInputs(InferRequest& request, const Callable& 
                            .free_request = [&request] { request.Free(); }};
   for (int index = 0; index < given.size(); ++index) {
     PendingInput& input = pending.tensors.emplace_back(PendingInput{given[index].name()});
-    RETURN_IF_ERROR(AboutInput(read(index, input), input.name));
+    RETURN_IF_ERROR(About(read(index, input), "input", input.name));
   }
   RETURN_IF_ERROR(request.CheckNothingLeft());
   return pending;
@@ -193,8 +189,8 @@ Task<absl::StatusOr<InferReply>> Grant(Job& job, const Backend& backend, const W
         wish.classes > 0 ? kCostToClassify * static_cast<double>(tensor.num_elements()) : 0;
     CO_RETURN_IF_ERROR(co_await job.Compute(
         classify + (wish.window ? 2 * kHandOverCost + CopyCost(tensor.bytes()) : 0)));
-    CO_RETURN_IF_ERROR(AboutOutput(
-        AddOutput(wish, tensor, batched, backend, job.environment(), reply), wish.name));
+    CO_RETURN_IF_ERROR(About(AddOutput(wish, tensor, batched, backend, job.environment(), reply),
+                             "output", wish.name));
   }
   co_return reply;
 }

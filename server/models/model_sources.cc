@@ -145,7 +145,7 @@ absl::StatusOr<Tensor> ModelSources::Weights(std::string_view file, int64_t offs
   const absl::Status opened =
       open_ != nullptr && open_name_ == file ? absl::OkStatus() : OpenWeights(file);
   absl::StatusOr<Tensor> tensor = opened.ok() ? open_->TensorAt(offset, spec, account) : opened;
-  return tensor.ok() ? std::move(tensor) : WithContext(tensor.status(), "data file " + Quote(file));
+  return tensor.ok() ? std::move(tensor) : About(tensor.status(), "data file", file);
 }
 
 absl::StatusOr<std::shared_ptr<const Function>> ModelSources::Use(std::string_view name,

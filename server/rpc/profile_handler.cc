@@ -58,7 +58,7 @@ absl::StatusOr<PendingInput> GivenOrMadeUp(const Received<v1::ProfileModelReques
     const auto size = request->sizes().find(axis.name);
     dims.push_back(axis.size >= 0 ? axis.size : size != request->sizes().end() ? size->second : 1);
   }
-  RETURN_IF_ERROR(AboutInput(CheckShape(dims), input.name));
+  RETURN_IF_ERROR(About(CheckShape(dims), "input", input.name));
   const TensorSpec spec = {*input.dtype, dims};
   return PendingInput{input.name, spec, Buffer::Footprint(spec.bytes()), 0,
                       [spec](const Environment& environment) {

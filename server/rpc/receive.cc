@@ -53,7 +53,7 @@ absl::InlinedVector<std::string_view, 4> SortedNames(const TensorMap& inputs) {
 absl::StatusOr<PendingInput> InspectInput(std::string_view name, const v1::TensorProto& proto,
                                           const Payloads& payloads) {
   absl::StatusOr<TensorSummary> summary = InspectTensor(proto, payloads);
-  RETURN_IF_ERROR(AboutInput(summary.status(), name));
+  RETURN_IF_ERROR(About(summary.status(), "input", name));
   return PendingInput{name, std::move(summary->spec), summary->footprint,
                       CopyCost(summary->footprint),
                       [&proto, &payloads](const Environment& environment) {

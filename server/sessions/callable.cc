@@ -32,10 +32,6 @@ absl::StatusOr<std::shared_ptr<const Function>> Compile(const v1::Graph& graph,
 
 }  // namespace
 
-absl::Status AboutInput(const absl::Status& status, std::string_view name) {
-  return status.ok() ? status : WithContext(status, "input " + Quote(name));
-}
-
 absl::StatusOr<Callable> Callable::OfKernel(const Kernel& kernel, absl::StatusOr<AttrMap> attrs,
                                             InputNames names, Runs runs, const Job& job) {
   absl::StatusOr<KernelCall> call =
@@ -129,7 +125,7 @@ Task<absl::StatusOr<Tensors>> Callable::Serve(PendingInputs& pending, Job& job) 
   for (const int position : order_) {
     const PendingInput& input = pending.tensors[position];
     absl::StatusOr<Tensor> tensor = input.decode(job.environment());
-    CO_RETURN_IF_ERROR(AboutInput(tensor.status(), input.name));
+    CO_RETURN_IF_ERROR(About(tensor.status(), "input", input.name));
     inputs.push_back(*std::move(tensor));
   }
   pending.tensors.clear();

@@ -37,9 +37,6 @@ struct PendingInputs {
   std::function<void()> free_request = nullptr;
 };
 
-// `status` with `input "x": ` before its message.
-absl::Status AboutInput(const absl::Status& status, std::string_view name);
-
 // A kernel, a graph or a model, bound to the names that a caller gave its inputs.
 class Callable {
  public:

@@ -180,7 +180,7 @@ class Reader {
     }
     const auto add = [&](const std::string& name, const auto& proto) {
       const absl::StatusOr<Tensor> tensor = tensors_.Decode(proto);
-      RETURN_IF_ERROR(WithContext(tensor.status(), "initializer " + Quote(name)));
+      RETURN_IF_ERROR(About(tensor.status(), "initializer", name));
       RETURN_IF_ERROR(scope.Define(name));
       scope.Add({.name = name, .constant = *tensor});
       return environment_.Checkpoint();
@@ -242,7 +242,7 @@ class Reader {
     for (const auto& [name, attribute] : AttributesOf(node, frame)) {
       if (row == nullptr && !attribute->has_graph()) continue;
       absl::StatusOr<Attribute> value = ReadAttribute(*attribute, captures, frame, depth);
-      RETURN_IF_ERROR(WithContext(value.status(), "attribute " + Quote(name)));
+      RETURN_IF_ERROR(About(value.status(), "attribute", name));
       invoked.attributes.emplace(name, *std::move(value));
     }
     if (row == nullptr) return absl::OkStatus();

@@ -63,7 +63,7 @@ absl::StatusOr<Parameter> ParameterOf(const file::Declaration& declared) {
 absl::Status Declare(const file::Graph& graph, Definition& definition) {
   for (const file::Declaration* input : FreeInputs(graph)) {
     absl::StatusOr<Parameter> parameter = ParameterOf(*input);
-    RETURN_IF_ERROR(WithContext(parameter.status(), "input " + Quote(input->name())));
+    RETURN_IF_ERROR(About(parameter.status(), "input", input->name()));
     definition.inputs.push_back(*std::move(parameter));
   }
   absl::flat_hash_set<std::string_view> names;
@@ -71,7 +71,7 @@ absl::Status Declare(const file::Graph& graph, Definition& definition) {
     // A ZipMap gives its probabilities.
     if (output.type().sequence().element().has_map()) output.clear_type();
     absl::StatusOr<Parameter> parameter = ParameterOf(output);
-    RETURN_IF_ERROR(WithContext(parameter.status(), "output " + Quote(output.name())));
+    RETURN_IF_ERROR(About(parameter.status(), "output", output.name()));
     definition.declared_outputs.push_back(*std::move(parameter));
     definition.outputs.push_back(output.name());
   }

@@ -12,6 +12,7 @@
 #include "kernels/core/spelling.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/core/utf8.h"
+#include "server/engine/ir/graph.h"
 #include "server/formats/triton/data_types.h"
 
 namespace tensord::triton {
@@ -212,7 +213,7 @@ absl::StatusOr<Interface> Interface::Make(inference::ModelConfig config, const S
     const std::string& path = config.output(i).label_filename();
     if (path.empty()) continue;
     absl::StatusOr<Tensor> labels = ReadLabels(path, read, account);
-    RETURN_IF_ERROR(WithContext(labels.status(), "label_filename " + Quote(path)));
+    RETURN_IF_ERROR(About(labels.status(), "label_filename", path));
     made.outputs[i].labels = *std::move(labels);
   }
   made.config = std::move(config);

@@ -38,7 +38,7 @@ absl::StatusOr<Tensor> MakeInput(const inference::ModelWarmup& sample, const Por
     return SampleTensor(spec, input.random_data() ? Sample::kTypical : Sample::kZeros, environment);
   }
   const absl::StatusOr<std::string> row = read("warmup/" + input.input_data_file());
-  RETURN_IF_ERROR(WithContext(row.status(), "input_data_file " + Quote(input.input_data_file())));
+  RETURN_IF_ERROR(About(row.status(), "input_data_file", input.input_data_file()));
   return FromFile(spec, rows, *row, environment);
 }
 
@@ -48,7 +48,7 @@ absl::Status RunSample(const inference::ModelWarmup& sample, const Interface& in
   Tensors inputs(interface.inputs.size());
   for (const Port& port : interface.inputs) {
     absl::StatusOr<Tensor> input = MakeInput(sample, port, interface.batched(), read, environment);
-    RETURN_IF_ERROR(WithContext(input.status(), "input " + Quote(port.outer.name)));
+    RETURN_IF_ERROR(About(input.status(), "input", port.outer.name));
     inputs[port.position] = *std::move(input);
   }
   for (uint32_t run = 0; run < std::max(sample.count(), 1U); ++run) {
@@ -64,8 +64,8 @@ absl::Status RunSample(const inference::ModelWarmup& sample, const Interface& in
 absl::Status WarmUp(const Interface& interface, const Function& function, const ReadFile& read,
                     const Environment& environment) {
   for (const inference::ModelWarmup& sample : interface.config.model_warmup()) {
-    RETURN_IF_ERROR(WithContext(RunSample(sample, interface, function, read, environment),
-                                "model_warmup " + Quote(sample.name())));
+    RETURN_IF_ERROR(About(RunSample(sample, interface, function, read, environment), "model_warmup",
+                          sample.name()));
   }
   return absl::OkStatus();
 }
