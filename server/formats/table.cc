@@ -11,6 +11,7 @@
 #include "kernels/core/status_macros.h"
 #include "proto/file.h"
 #include "proto/npy.h"
+#include "server/formats/json_text.h"
 
 namespace tensord {
 namespace {
@@ -35,10 +36,6 @@ absl::StatusOr<Places> PlacesInNpy(std::string_view start) {
   if (header.fortran_order) std::ranges::reverse(dims);
   return Places{
       {"table", {{header.spec.dtype, dims}, std::ftell(file.get()), header.fortran_order}}};
-}
-
-std::string_view TextOf(const rapidjson::Value& text) {
-  return {text.GetString(), text.GetStringLength()};
 }
 
 absl::StatusOr<Dims> SizesIn(const rapidjson::Value& entry, const char* key) {
@@ -72,7 +69,7 @@ absl::StatusOr<Place> PlaceOf(const rapidjson::Value& entry, int64_t data_start)
                                                          {"C64", DType::kComplex64}});
   if (!entry.IsObject() || !entry.HasMember("dtype") || !entry["dtype"].IsString())
     return InvalidArgument("it has no dtype");
-  const std::string_view name = TextOf(entry["dtype"]);
+  const std::string name = TextOf(entry["dtype"]);
   const auto* type =
       std::ranges::find_if(kTypes, [&](const auto& known) { return known.first == name; });
   if (type == kTypes.end()) return InvalidArgument("tensord has no dtype %s", Quote(name));

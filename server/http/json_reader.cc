@@ -14,6 +14,7 @@
 #include "kernels/core/number_text.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/core/utf8.h"
+#include "server/formats/json_text.h"
 #include "server/formats/triton/data_types.h"
 #include "server/inference/infer.pb.h"
 
@@ -188,8 +189,6 @@ class ElementReader : public Handler<ElementReader> {
   char* characters_;
   int64_t next_ = 0;
 };
-
-std::string TextOf(const Value& value) { return {value.GetString(), value.GetStringLength()}; }
 
 const Value* MemberOf(const Value& object, const char* name) {
   if (!object.IsObject()) return nullptr;

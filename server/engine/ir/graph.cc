@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "kernels/core/convert.h"
 #include "kernels/core/status_macros.h"
 
 namespace tensord {
@@ -10,8 +9,7 @@ namespace {
 
 template <class T>
 AttrValue::List ItemsAs(const Tensor& tensor) {
-  std::vector<T> numbers(tensor.num_elements());
-  ConvertElements(tensor.dtype(), tensor.data(), kDTypeOf<T>, numbers.data(), std::ssize(numbers));
+  const std::vector<T> numbers = ElementsAs<T>(tensor);
   return {numbers.begin(), numbers.end()};
 }
 

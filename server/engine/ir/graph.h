@@ -14,6 +14,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
+#include "kernels/core/convert.h"
 #include "kernels/core/kernel_call.h"
 #include "kernels/core/size.h"
 #include "kernels/core/tensor.h"
@@ -120,6 +121,15 @@ absl::Status InNode(const absl::Status& status, const Node& node);
 
 // Fails if the graph reads more outputs of a node than the `count` that it has.
 absl::Status CheckOutputCount(size_t read, size_t count);
+
+// Of a tensor of numbers, converted as by Cast.
+template <class T>
+std::vector<T> ElementsAs(const Tensor& tensor) {
+  std::vector<T> elements(tensor.num_elements());
+  ConvertElements(tensor.dtype(), tensor.data(), kDTypeOf<T>, elements.data(),
+                  std::ssize(elements));
+  return elements;
+}
 
 // A tensor's elements as the items of an attribute.
 absl::StatusOr<AttrValue::List> AttrItems(const Tensor& tensor);

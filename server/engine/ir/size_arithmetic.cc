@@ -136,9 +136,7 @@ absl::StatusOr<Plan> PlanSizes(const CallSpec& call) {
 
 std::optional<Sizes> SizesOf(const Tensor& tensor) {
   if (!HoldsSizes(tensor.dtype()) || tensor.num_elements() > kMaxSizes) return std::nullopt;
-  std::vector<int64_t> numbers(tensor.num_elements());
-  ConvertElements(tensor.dtype(), tensor.data(), DType::kInt64, numbers.data(),
-                  std::ssize(numbers));
+  const std::vector<int64_t> numbers = ElementsAs<int64_t>(tensor);
   return Sizes(numbers.begin(), numbers.end());
 }
 

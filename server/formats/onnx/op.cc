@@ -10,7 +10,6 @@
 
 #include "absl/status/statusor.h"
 #include "absl/strings/str_join.h"
-#include "kernels/core/convert.h"
 #include "kernels/core/status.h"
 #include "server/formats/onnx/data_types.h"
 
@@ -26,11 +25,7 @@ bool IsNarrow(DType dtype) { return dtype == DType::kFloat16 || dtype == DType::
 
 template <class T>
 std::vector<T> ElementsAs(const Tensor* tensor) {
-  if (tensor == nullptr) return {};
-  std::vector<T> elements(tensor->num_elements());
-  ConvertElements(tensor->dtype(), tensor->data(), kDTypeOf<T>, elements.data(),
-                  tensor->num_elements());
-  return elements;
+  return tensor != nullptr ? tensord::ElementsAs<T>(*tensor) : std::vector<T>();
 }
 
 Dims ToDims(const std::vector<int64_t>& numbers) { return {numbers.begin(), numbers.end()}; }

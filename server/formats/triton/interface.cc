@@ -7,7 +7,6 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "kernels/core/spelling.h"
 #include "kernels/core/status_macros.h"
@@ -30,8 +29,6 @@ Dims SizesOf(const std::vector<Axis>& axes) {
   return sizes;
 }
 
-std::string Text(const Dims& sizes) { return "[" + absl::StrJoin(sizes, ",") + "]"; }
-
 bool Agree(const Dims& a, const Dims& b) {
   return std::ranges::equal(a, b, [](int64_t x, int64_t y) { return x < 0 || y < 0 || x == y; });
 }
@@ -39,7 +36,7 @@ bool Agree(const Dims& a, const Dims& b) {
 // `to`, with its free axes as `spec` has those of `from`.
 absl::StatusOr<TensorSpec> Respell(const TensorSpec& spec, const Dims& from, Dims to) {
   if (!Agree(spec.dims(), from)) {
-    return InvalidArgument("its shape must be %s, got %s", Text(from), spec.shape);
+    return InvalidArgument("its shape must be %s, got %s", FormatInts(from), spec.shape);
   }
   auto* free = to.begin();
   for (int axis = 0; axis < spec.rank(); ++axis) {
@@ -98,12 +95,13 @@ absl::StatusOr<Port> MakePort(const Parameter& own, bool batched, Entry& entry) 
   if (entry.has_reshape()) {
     ASSIGN_OR_RETURN(port.inner, WithBatch(entry.reshape().shape(), batched));
     if (Extent(outer) != Extent(*port.inner)) {
-      return InvalidArgument("dims %s cannot be reshaped to %s", Text(outer), Text(*port.inner));
+      return InvalidArgument("dims %s cannot be reshaped to %s", FormatInts(outer),
+                             FormatInts(*port.inner));
     }
   }
   if (own.axes && !Agree(port.inner.value_or(outer), SizesOf(*own.axes))) {
     return InvalidArgument("its shape comes to %s%s, and the model has %s",
-                           Text(port.inner.value_or(outer)),
+                           FormatInts(port.inner.value_or(outer)),
                            batched ? " with the axis of max_batch_size" : "", own.ShapeText());
   }
   return port;
