@@ -70,6 +70,10 @@ class Value {
 
   // Null for an input or a constant.
   const Node* producer() const;
+  // Whether its producer is a kernel or a control of that name.
+  bool IsMadeBy(std::string_view kind) const {
+    return producer() != nullptr && producer()->kind() == kind;
+  }
 
   // Of the kernel call that made this value. An input that it left out or does not have is none.
   const Attrs& attrs() const { return producer()->call->attrs(); }

@@ -33,17 +33,15 @@ Value ChannelsLast(Value x, int rank) {
 
 Value ChannelsFirst(Value x) { return Transpose(x, ToChannelsFirst(x.rank())); }
 
-bool WasMadeChannelsFirst(const Match& m, Value x) {
-  const Node* node = x.producer();
-  return node != nullptr && node->call != nullptr && x.type() && x.rank() >= 3 &&
-         &node->call->kernel() == *m.builder().options().registry->Find("Transpose") &&
+bool WasMadeChannelsFirst(Value x) {
+  return x.IsMadeBy("Transpose") && x.type() && x.rank() >= 3 &&
          PermutationOf(x) == ToChannelsFirst(x.rank());
 }
 
 // Whether at least one input's transpose goes, and no other needs a real one.
 bool InputsAreChannelsLast(const Match& m) {
   const int rank = m.root.rank();
-  const auto is_image = [&](Value x) { return WasMadeChannelsFirst(m, x) && x.rank() == rank; };
+  const auto is_image = [&](Value x) { return WasMadeChannelsFirst(x) && x.rank() == rank; };
   const auto is_free = [&](Value x) {
     if (!x.type()) return false;
     const auto pixels = std::span(x.dims()).last(std::clamp(rank - 2, 0, x.rank()));
@@ -77,7 +75,7 @@ Value ConvolveChannelsLast(const Match& m) {
 }
 
 bool OfImage(const Match& m) {
-  return WasMadeChannelsFirst(m, m["t"]) && m.root.producer()->feeds.empty();
+  return WasMadeChannelsFirst(m["t"]) && m.root.producer()->feeds.empty();
 }
 
 // For kernels whose `attrs` are lists with an item for each axis.

@@ -26,9 +26,6 @@ const Kernel& PackedVariantOf(const Kernel& product) {
 }
 
 int64_t GroupsOf(const Attrs& attrs) { return attrs.Declares("groups") ? attrs.Int("groups") : 1; }
-bool IsTransposed(const Attrs& attrs) {
-  return attrs.Declares("transposeB") && attrs.Bool("transposeB");
-}
 
 // However much larger the result is than the weights.
 Value Folded(Value result) {
@@ -53,12 +50,12 @@ Value Pack(const Match& m) {
   const Kernel& product = m.root.producer()->call->kernel();
   const linalg::Units units = linalg::AvailableUnits();
   const bool are_bytes = ElementBytes(m["w"].dtype()) == 1;
-  const bool are_rounded = !are_bytes && builder.options().bfloat16 &&
-                           !(attrs.Declares("transposeA") && attrs.Bool("transposeA"));
+  const bool are_rounded =
+      !are_bytes && builder.options().bfloat16 && !HasFlag(attrs, "transposeA");
   const Value weights = are_rounded ? Folded(Cast(m["w"], DType::kBFloat16)) : m["w"];
   const Args layout = {
       {"count", GroupsOf(attrs)},
-      {"transposed", IsTransposed(attrs)},
+      {"transposed", HasFlag(attrs, "transposeB")},
       {"forDots", are_bytes ? units.byte_dots : are_rounded && units.bfloat16_dots}};
   Args changes = {{product.inputs[1].name,
                    Folded(builder.CallAll(linalg::PackKernel(), {weights}, layout, 1)[0])},
@@ -79,13 +76,13 @@ bool CanPack(const Match& match, Value weights) {
   if (!FoldsConstants(match) || tensor == nullptr || tensor->num_elements() == 0) return false;
   const bool is_depthwise = GroupsOf(attrs) > 1 && tensor->dim(-2) == 1;
   return (attrs.Declares("groups") ? !is_depthwise : tensor->rank() == 2) &&
-         tensor->dim(IsTransposed(attrs) ? -2 : -1) / GroupsOf(attrs) >= kMinColumns;
+         tensor->dim(HasFlag(attrs, "transposeB") ? -2 : -1) / GroupsOf(attrs) >= kMinColumns;
 }
 
 Rules PackingRules() {
   return {
       {.name = "packed floats",
-       .pattern = "_FusedMatMul(x, w, ...) | Convolution(x, w, ...)",
+       .pattern = kFloatProduct,
        .when =
            [](const Match& m) {
              return IsFloat32(m["x"]) && CanPack(m, m["w"]) &&
@@ -93,7 +90,7 @@ Rules PackingRules() {
            },
        .with = Pack},
       {.name = "packed integers",
-       .pattern = "MatMulInteger(x, w, ...) | ConvolutionInteger(x, w, ...)",
+       .pattern = kIntegerProduct,
        .when = [](const Match& m) { return CanPack(m, m["w"]); },
        .with = Pack},
   };

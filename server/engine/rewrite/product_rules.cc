@@ -12,14 +12,9 @@ namespace {
 
 // `pattern`, with the product `p` of `x` and the weights `w` for each $0.
 std::string Around(const char* pattern) {
-  return absl::Substitute(pattern,
-                          "p:(_FusedMatMul(x, w, ...) | Convolution(x, w, ...) | MatMulInteger(x, "
-                          "w, ...) | ConvolutionInteger(x, w, ...))");
+  return absl::Substitute(pattern, absl::Substitute("p:($0 | $1)", kFloatProduct, kIntegerProduct));
 }
 
-const Kernel& KernelNamed(const Match& m, std::string_view name) {
-  return **m.builder().options().registry->Find(name);
-}
 std::string_view WeightsInput(Value product) {
   return product.producer()->call->kernel().inputs[1].name;
 }
@@ -59,7 +54,7 @@ bool CanScaleWeights(const Match& m) {
 
 Value ScaleWeights(const Match& m) {
   const Value p = m["p"];
-  const bool is_transposed = p.attrs().Declares("transposeB") && p.attrs().Bool("transposeB");
+  const bool is_transposed = HasFlag(p.attrs(), "transposeB");
   Args changes = {
       {WeightsInput(p), m["w"] * Reshape(m["s"], is_transposed ? Sizes{-1, 1} : Sizes{-1})}};
   if (const Value bias = p.input("bias")) changes.emplace_back("bias", bias * m["s"]);

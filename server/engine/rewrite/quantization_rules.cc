@@ -6,6 +6,7 @@
 #include <optional>
 #include <string>
 
+#include "absl/strings/substitute.h"
 #include "kernels/linalg/units.h"
 #include "kernels/nn/winograd.h"
 #include "server/engine/rewrite/rule.h"
@@ -13,16 +14,8 @@
 namespace tensord {
 namespace {
 
-const std::string& IntegerProduct() {
-  static const std::string pattern = "p:(MatMulInteger(x, w, ...) | ConvolutionInteger(x, w, ...))";
-  return pattern;
-}
-
 bool IsBytes(Value value) {
   return value.type() && (value.dtype() == DType::kInt8 || value.dtype() == DType::kUint8);
-}
-bool IsMadeBy(Value value, std::string_view kernel) {
-  return value.producer() != nullptr && value.producer()->kind() == kernel;
 }
 
 // Whether `zero` is a constant of whole numbers that `dtype` holds.
@@ -38,20 +31,20 @@ bool FitsBytes(Value zero, DType dtype) {
 struct Dequantized {
   static std::optional<Dequantized> Of(Value value) {
     Dequantized found;
-    if (IsMadeBy(value, "Transpose") && value.producer()->feeds.empty()) {
+    if (value.IsMadeBy("Transpose") && value.producer()->feeds.empty()) {
       found.perm = PermutationOf(value);
       value = value.inputs()[0];
     }
-    if (!IsMadeBy(value, "Multiply") || !IsFloat32(value)) return std::nullopt;
+    if (!value.IsMadeBy("Multiply") || !IsFloat32(value)) return std::nullopt;
     const Values factors = value.inputs();
     const int constant = factors[0].constant() != nullptr ? 0 : 1;
     found.scale = factors[constant];
     Value rest = factors[1 - constant];
-    if (IsMadeBy(rest, "Sub")) {
+    if (rest.IsMadeBy("Sub")) {
       found.zero = rest.inputs()[1];
       rest = rest.inputs()[0];
     }
-    if (!IsMadeBy(rest, "Cast") || !IsFloat32(rest) || !IsFiniteConstant(found.scale))
+    if (!rest.IsMadeBy("Cast") || !IsFloat32(rest) || !IsFiniteConstant(found.scale))
       return std::nullopt;
     found.bytes = rest.inputs()[0];
     if (!IsBytes(found.bytes) || found.bytes.dims() != value.dims() ||
@@ -87,8 +80,7 @@ bool IsConvolution(const Match& m) { return m.root.attrs().Declares("groups"); }
 std::optional<Dequantized> WeightsOf(const Match& m) {
   std::optional<Dequantized> w = Dequantized::Of(m["w"]);
   if (!w || w->bytes.constant() == nullptr) return std::nullopt;
-  if (!IsConvolution(m) && m.root.attrs().Bool("transposeB"))
-    w->perm = w->perm == Dims{1, 0} ? Dims() : Dims{1, 0};
+  if (HasFlag(m.root.attrs(), "transposeB")) w->perm = w->perm == Dims{1, 0} ? Dims() : Dims{1, 0};
   return w;
 }
 
@@ -110,8 +102,7 @@ bool CanComputeOnBytes(const Match& m) {
 Value ComputeOnBytes(const Match& m) {
   const Dequantized x = Dequantized::Of(m["x"]).value();
   const Dequantized w = WeightsOf(m).value();
-  const Kernel& kernel = **m.builder().options().registry->Find(
-      IsConvolution(m) ? "ConvolutionInteger" : "MatMulInteger");
+  const Kernel& kernel = KernelNamed(m, IsConvolution(m) ? "ConvolutionInteger" : "MatMulInteger");
   Args changes = {{kernel.inputs[0].name, x.Bytes()},
                   {kernel.inputs[1].name, w.Bytes()},
                   {"scale", Reshape(x.scale, {}) * Reshape(w.scale, {-1})}};
@@ -125,11 +116,11 @@ Value ComputeOnBytes(const Match& m) {
 Rules QuantizationRules() {
   return {
       {.name = "product of bytes",
-       .pattern = "_FusedMatMul(x, w, ...) | Convolution(x, w, ...)",
+       .pattern = kFloatProduct,
        .when = CanComputeOnBytes,
        .with = ComputeOnBytes},
       {.name = "scaled sums",
-       .pattern = "Cast(" + IntegerProduct() + ") * s",
+       .pattern = absl::Substitute("Cast(p:($0)) * s", kIntegerProduct),
        .when =
            [](const Match& m) {
              return m["p"].dtype() == DType::kInt32 && IsFloat32(m.root) && IsFloat32(m["s"]) &&
@@ -140,7 +131,7 @@ Rules QuantizationRules() {
              return m.builder().CallLike(m["p"], {{"scale", Reshape(m["s"], {-1})}});
            }},
       {.name = "quantized result",
-       .pattern = "Cast(Round(" + IntegerProduct() + " / s) + z)",
+       .pattern = absl::Substitute("Cast(Round(p:($0) / s) + z)", kIntegerProduct),
        .when =
            [](const Match& m) {
              return IsBytes(m.root) && IsFloat32(m["p"]) && IsFloat32(m["s"]) && m["s"].number() &&

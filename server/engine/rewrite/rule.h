@@ -36,6 +36,16 @@ Rules ProductRules();
 Rules QuantizationRules();
 Rules PackingRules();
 
+// For patterns: the products of `x` and the weights `w`.
+inline constexpr char kFloatProduct[] = "_FusedMatMul(x, w, ...) | Convolution(x, w, ...)";
+inline constexpr char kIntegerProduct[] =
+    "MatMulInteger(x, w, ...) | ConvolutionInteger(x, w, ...)";
+
+// For replacements. The kernel must exist.
+inline const Kernel& KernelNamed(const Match& match, std::string_view name) {
+  return **match.builder().options().registry->Find(name);
+}
+
 // For conditions.
 
 inline bool IsFloat32(Value value) { return value.type() && value.dtype() == DType::kFloat32; }
@@ -59,6 +69,11 @@ bool IsPerChannel(Value value, Value of);
 bool IsFactor(Value value);
 
 bool HasUnitStrides(Value convolution);
+
+// False if the kernel has no such attribute.
+inline bool HasFlag(const Attrs& attrs, std::string_view name) {
+  return attrs.Declares(name) && attrs.Bool(name);
+}
 
 // The permutation of the Transpose that made `value`.
 Dims PermutationOf(Value value);

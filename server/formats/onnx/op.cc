@@ -74,9 +74,7 @@ void Op::Widen() {
     if (!IsNarrow(operand.dtype()) ||
         (operand.constant() != nullptr && Product(operand.dims()).constant() > kMaxWidenedConstant))
       continue;
-    const bool was_narrowed = operand.producer() != nullptr &&
-                              operand.producer()->name == kNarrowing &&
-                              operand.producer()->kind() == "Cast";
+    const bool was_narrowed = operand.IsMadeBy("Cast") && operand.producer()->name == kNarrowing;
     operand = Cast(was_narrowed ? operand.input("x") : operand, DType::kFloat32);
   }
 }

@@ -111,10 +111,8 @@ Value SequenceOf(Builder& builder, const Values& items) {
 }
 
 std::optional<Values> KnownItems(Value sequence) {
-  if (sequence.producer() == nullptr || sequence.producer()->kind() != kBox) return std::nullopt;
-  Values items;
-  for (const ValueId id : sequence.producer()->inputs) items.emplace_back(sequence.builder(), id);
-  return items;
+  if (!sequence.IsMadeBy(kBox)) return std::nullopt;
+  return sequence.inputs();
 }
 
 Value ItemAt(Value sequence, Value position) {
