@@ -60,6 +60,10 @@ Value Iota(Builder& builder, const Size& count) {
                       {{"start", 0}, {"stop", Max(count, 0)}, {"dtype", DType::kInt64}});
 }
 
+Value Iota(Value stop, DType dtype) {
+  return stop.builder().Call("Range", {}, {{"start", 0}, {"stop", stop}, {"dtype", dtype}});
+}
+
 Value operator-(Value x) { return Call("Neg", {x}); }
 Value operator-(Value a, double b) { return a - Number(a, b); }
 Value operator-(double a, Value b) { return Number(b, a) - b; }

@@ -34,6 +34,9 @@ Value Integer(Builder& builder, const Size& size);
 Value Integers(Builder& builder, const Dims& numbers);
 Value Iota(Builder& builder, const Size& count);
 
+// From 0 up to a scalar that may depend on data.
+Value Iota(Value stop, DType dtype);
+
 // A number, or a value, beside a value whose dtype it takes.
 class Operand {
  public:

@@ -67,7 +67,7 @@ const std::vector<Operator>& AllOperators() {
           ReductionOperators,   ProductOperators,   NormalizationOperators, ConvolutionOperators,
           PoolingOperators,     ResizeOperators,    SamplingOperators,      DetectionOperators,
           RecurrentOperators,   AttentionOperators, QuantizationOperators,  ControlOperators,
-          SequenceOperators,    RandomOperators,    SignalOperators,        TextOperators,
+          SequenceOperators,    RandomOperators,    SignalOperators,        StringOperators,
           TreeOperators,        PredictorOperators, FeatureOperators,       TransformerOperators}) {
       std::ranges::move(family(), std::back_inserter(*all));
     }

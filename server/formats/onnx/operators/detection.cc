@@ -67,12 +67,7 @@ struct RoiPooling {
         (half_pixel ? extent : Maximum(extent, 1.0)) / static_cast<double>(bins[axis]);
     const Value count =
         samples > 0 ? Number(bin, static_cast<double>(samples)) : Maximum(Call("Ceil", {bin}), 1.0);
-    const Value within =
-        (builder.Call(
-             "Range", {},
-             {{"start", 0}, {"stop", Cast(count, DType::kInt64)}, {"dtype", box.dtype()}}) +
-         0.5) *
-        bin / count;
+    const Value within = (Iota(Cast(count, DType::kInt64), box.dtype()) + 0.5) * bin / count;
     const Value places = begin - (half_pixel ? 0.5 : 0) +
                          Unsqueeze(Cast(Iota(builder, bins[axis]), box.dtype()), 1) * bin + within;
     const Value last = SizeLike(box, length - 1);

@@ -5,7 +5,8 @@
 
 #include "server/formats/onnx/operator.h"
 
-// Each source file of this folder gives its rows of the table.
+// The rows of the table, each family from one source file of this folder. The files that have a
+// header of their own hold what families share.
 namespace tensord::onnx {
 
 std::vector<Operator> ElementwiseOperators();
@@ -27,7 +28,7 @@ std::vector<Operator> ControlOperators();
 std::vector<Operator> SequenceOperators();
 std::vector<Operator> RandomOperators();
 std::vector<Operator> SignalOperators();
-std::vector<Operator> TextOperators();
+std::vector<Operator> StringOperators();
 std::vector<Operator> TreeOperators();
 std::vector<Operator> PredictorOperators();
 std::vector<Operator> FeatureOperators();

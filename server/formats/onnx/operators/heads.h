@@ -21,7 +21,7 @@ struct Attending {
   // Adds a float mask to the scores, or hides keys where a bool one is false.
   void AddMask(Value more);
 
-  // By the kernel, unless there is a softcap.
+  // By the kernel, unless there is a softcap or the dtype is float64.
   Value Result() const;
   // The scores at each stage: scaled, capped, masked, and as probabilities.
   std::array<Value, 4> Scores() const;

@@ -1,6 +1,8 @@
 // Operators that combine the elements along axes.
 
+#include <functional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "server/formats/onnx/expressions.h"
@@ -9,10 +11,10 @@
 namespace tensord::onnx {
 namespace {
 
-using Reducer = Value (*)(Value x, const Dims& axes, bool keep);
+using Reducer = std::function<Value(Value x, const Dims& axes, bool keep)>;
 
 Lowering Reduction(Reducer reduce) {
-  return [reduce](Op& op) {
+  return [reduce = std::move(reduce)](Op& op) {
     Dims axes = op.KnownInts(op.InputOrAttribute(1, "axes"));
     if (axes.empty() && !op.Flag("noop_with_empty_axes")) axes = AxesFrom(0, op[0].rank());
     const DType dtype = op[0].dtype();
@@ -81,15 +83,9 @@ std::vector<Operator> ReductionOperators() {
       {"ReduceMean", Reduction([](Value x, const Dims& axes, bool keep) {
          return Reduce("Mean", Fractional(x), axes, keep);
        })},
-      {"ReduceProd", Reduction([](Value x, const Dims& axes, bool keep) {
-         return Reduce("Prod", x, axes, keep);
-       })},
-      {"ReduceMax", Reduction([](Value x, const Dims& axes, bool keep) {
-         return Reduce("Max", x, axes, keep);
-       })},
-      {"ReduceMin", Reduction([](Value x, const Dims& axes, bool keep) {
-         return Reduce("Min", x, axes, keep);
-       })},
+      {"ReduceProd", Reduction(std::bind_front(Reduce, "Prod"))},
+      {"ReduceMax", Reduction(std::bind_front(Reduce, "Max"))},
+      {"ReduceMin", Reduction(std::bind_front(Reduce, "Min"))},
       {"ReduceSumSquare",
        Reduction([](Value x, const Dims& axes, bool keep) { return Sum(x * x, axes, keep); })},
       {"ReduceL1",

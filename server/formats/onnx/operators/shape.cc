@@ -114,9 +114,7 @@ Value Range(Op& op) {
   const Value delta = wide(2);
   const Value count = is_float ? Call("Ceil", {(wide(1) - start) / delta})
                                : -Call("FloorDiv", {start - wide(1), delta});
-  Value y = op.builder().Call(
-      "Range", {},
-      {{"start", 0}, {"stop", Maximum(Cast(count, DType::kInt64), 0.0)}, {"dtype", start.dtype()}});
+  Value y = Iota(Maximum(Cast(count, DType::kInt64), 0.0), start.dtype());
   if (delta.number() != 1) y = y * delta;
   return Cast(start.number() == 0 ? y : y + start, dtype);
 }

@@ -13,8 +13,7 @@ namespace {
 
 Value CosineWindow(Op& op, double a0, double a1, double a2 = 0) {
   const Value size = Cast(AsScalar(op[0]), DType::kFloat64);
-  const Value i = op.builder().Call(
-      "Range", {}, {{"start", 0}, {"stop", Maximum(size, 0.0)}, {"dtype", DType::kFloat64}});
+  const Value i = Iota(Maximum(size, 0.0), DType::kFloat64);
   const Value angle = i * (2 * std::numbers::pi) / (op.Flag("periodic", true) ? size : size - 1);
   return Cast(Call("Cos", {angle * 2}) * a2 - Call("Cos", {angle}) * a1 + a0,
               op.Type("output_datatype", DType::kFloat32));

@@ -280,7 +280,7 @@ Value TfIdfVectorizer(Op& op) {
 
 }  // namespace
 
-std::vector<Operator> TextOperators() {
+std::vector<Operator> StringOperators() {
   return {
       {"StringConcat", StringConcat},         {"StringSplit", StringSplit},
       {"StringNormalizer", StringNormalizer}, {"RegexFullMatch", RegexFullMatch},
