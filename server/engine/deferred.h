@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_ENGINE_DEFERRED_H_
-#define TENSORD_SERVER_ENGINE_DEFERRED_H_
+#pragma once
 
 #include <functional>
 #include <set>
@@ -28,5 +27,3 @@ Values CallProcedure(Builder& builder, std::string_view name, Procedure procedur
                      const Values& inputs, const std::vector<Type>& outputs);
 
 }  // namespace tensord
-
-#endif  // TENSORD_SERVER_ENGINE_DEFERRED_H_

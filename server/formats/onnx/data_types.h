@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_DATA_TYPES_H_
-#define TENSORD_SERVER_FORMATS_ONNX_DATA_TYPES_H_
+#pragma once
 
 #include <cstdint>
 
@@ -15,5 +14,3 @@ inline constexpr int kInt4Type = 22;
 absl::StatusOr<DType> DTypeOf(int64_t data_type);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_DATA_TYPES_H_

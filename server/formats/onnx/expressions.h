@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_EXPRESSIONS_H_
-#define TENSORD_SERVER_FORMATS_ONNX_EXPRESSIONS_H_
+#pragma once
 
 #include <cstdint>
 #include <limits>
@@ -118,5 +117,3 @@ Value Softmax(Value x, int64_t axis = -1);
 Value LogSoftmax(Value x, int64_t axis);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_EXPRESSIONS_H_

@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_GRAPH_READER_H_
-#define TENSORD_SERVER_FORMATS_ONNX_GRAPH_READER_H_
+#pragma once
 
 #include <vector>
 
@@ -23,5 +22,3 @@ absl::StatusOr<Tracer> ReadGraph(const file::Model& model, const Payloads& paylo
                                  const Surroundings& surroundings);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_GRAPH_READER_H_

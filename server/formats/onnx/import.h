@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_IMPORT_H_
-#define TENSORD_SERVER_FORMATS_ONNX_IMPORT_H_
+#pragma once
 
 #include "absl/status/statusor.h"
 #include "server/engine/function.h"
@@ -11,5 +10,3 @@ namespace tensord::onnx {
 absl::StatusOr<Definition> DecodeOnnx(const Surroundings& surroundings);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_IMPORT_H_

@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OP_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OP_H_
+#pragma once
 
 #include <cstdint>
 #include <map>
@@ -128,5 +127,3 @@ class Op {
 };
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OP_H_

@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATOR_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATOR_H_
+#pragma once
 
 #include <cstdint>
 #include <functional>
@@ -66,5 +65,3 @@ Script::Lowering LoweringOf(const Operator& row, Invoked node);
 Lowering Kernel(std::string_view name, size_t inputs = 1);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATOR_H_

@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_TENSORS_H_
-#define TENSORD_SERVER_FORMATS_ONNX_TENSORS_H_
+#pragma once
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/statusor.h"
@@ -40,5 +39,3 @@ inline bool HasFourBits(const file::Tensor& proto) {
 }
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_TENSORS_H_

@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_ACTIVATION_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_ACTIVATION_H_
+#pragma once
 
 #include <functional>
 #include <span>
@@ -30,5 +29,3 @@ Value FusedActivation(const Op& op, Value x, std::span<const double> alpha_and_b
 Value Clip(Value x, double low, double high);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_ACTIVATION_H_

@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_BOXES_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_BOXES_H_
+#pragma once
 
 #include <cstdint>
 #include <optional>
@@ -25,5 +24,3 @@ Value ItemAt(Value sequence, Value position);
 Value JoinItems(Value sequence, int64_t axis, bool stack);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_BOXES_H_

@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_FAMILIES_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_FAMILIES_H_
+#pragma once
 
 #include <vector>
 
@@ -35,5 +34,3 @@ std::vector<Operator> FeatureOperators();
 std::vector<Operator> TransformerOperators();
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_FAMILIES_H_

@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_FOREST_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_FOREST_H_
+#pragma once
 
 #include <array>
 #include <cstdint>
@@ -63,5 +62,3 @@ struct Forest {
 };
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_FOREST_H_

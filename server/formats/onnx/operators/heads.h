@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_HEADS_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_HEADS_H_
+#pragma once
 
 #include <array>
 #include <optional>
@@ -41,5 +40,3 @@ struct Attending {
 Value Rotate(Value x, Value cos, Value sin, bool interleaved);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_HEADS_H_

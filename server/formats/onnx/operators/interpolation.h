@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_INTERPOLATION_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_INTERPOLATION_H_
+#pragma once
 
 #include <vector>
 
@@ -24,5 +23,3 @@ struct Filter {
 std::vector<Tap> TapsAround(Value places, const Filter& filter);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_INTERPOLATION_H_

@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_QUANTIZED_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_QUANTIZED_H_
+#pragma once
 
 #include "server/formats/onnx/op.h"
 
@@ -26,5 +25,3 @@ Value IntegerProduct(Value a, Value a_zero, Value b, Value b_zero);
 Values QuantizeToFit(Value x);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_QUANTIZED_H_

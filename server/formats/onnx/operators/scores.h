@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_SCORES_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_SCORES_H_
+#pragma once
 
 #include <string_view>
 
@@ -23,5 +22,3 @@ Value Transformed(const Op& op, Value scores);
 Values Classified(const Op& op, Value scores);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_SCORES_H_

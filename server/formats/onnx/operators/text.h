@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_TEXT_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_TEXT_H_
+#pragma once
 
 #include "server/formats/onnx/op.h"
 
@@ -21,5 +20,3 @@ Value CastText(Value x, DType dtype);
 Value Lookup(const Op& op, Value keys, Value x);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_TEXT_H_

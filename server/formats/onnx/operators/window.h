@@ -1,5 +1,4 @@
-#ifndef TENSORD_SERVER_FORMATS_ONNX_OPERATORS_WINDOW_H_
-#define TENSORD_SERVER_FORMATS_ONNX_OPERATORS_WINDOW_H_
+#pragma once
 
 #include <cstdint>
 #include <string_view>
@@ -46,5 +45,3 @@ bool HasConstantPadding(const Window& window);
 Dims Each(const Window& window, int64_t WindowAxis::* member);
 
 }  // namespace tensord::onnx
-
-#endif  // TENSORD_SERVER_FORMATS_ONNX_OPERATORS_WINDOW_H_
