@@ -160,6 +160,13 @@ def test_external_data_stays_within_the_models_files(tmp_path, key, value, cause
     assert cause in refusal(path)
 
 
+@pytest.mark.parametrize(("operator", "name"), [("TopK", "k"), ("ConstantOfShape", "value")])
+def test_a_graph_in_place_of_a_tensor_is_refused(tmp_path, operator, name):
+    graph = "g () => (float r) {r = Constant<value_float = 1.0>()}"
+    model = parse(f"(int64[2] x) => (float[] y) {{y = {operator}<{name} = {graph}>(x)}}")
+    assert f"attribute {name} has the wrong type" in refusal(save(tmp_path / "m.onnx", model))
+
+
 def function(name, body):
     return f'<domain: "local", opset_import: ["": 21, "local": 1]> {name} (a) => (b) {{{body}}}'
 

@@ -176,7 +176,8 @@ std::vector<std::string> Op::Strings(std::string_view name) const {
 
 Value Op::Constant(std::string_view name) const {
   const Tensor* tensor = FindTensor(name, kAnyDType);
-  return tensor != nullptr ? builder_.Constant(*tensor) : Value();
+  if (tensor != nullptr) return builder_.Constant(*tensor);
+  return Has(name) ? builder_.Fail(builder_.status()) : Value();
 }
 
 const Subgraph& Op::Graph(std::string_view name) const {
