@@ -123,7 +123,6 @@ class AsyncClient:
     async def run(
         self, kernel: str, /, *tensors: Any, timeout: float | None = None, **arguments: Any
     ) -> Any:
-
         return await self._core.run(kernel, tensors, arguments, timeout)
 
     async def run_graph(
@@ -135,7 +134,6 @@ class AsyncClient:
         timeout: float | None = None,
         **named: Any,
     ) -> dict[str, Array]:
-
         return await self._core.run_graph(graph, {**(inputs or {}), **named}, timeout)
 
     async def run_model(
@@ -147,18 +145,19 @@ class AsyncClient:
         timeout: float | None = None,
         **named: Any,
     ) -> dict[str, Array]:
-
         return await self._core.run_model(name, {**(inputs or {}), **named}, timeout)
 
     async def kernel(self, name: str, *, timeout: float | None = None) -> pb.KernelInfo:
-        return await self._core.kernel(name, timeout)
+        return (await self._core.kernel(name, timeout)).info
 
     async def kernels(self, *, timeout: float | None = None) -> list[pb.KernelInfo]:
         return await self._core.kernels("", timeout)
 
     async def models(self, name: str = "", *, timeout: float | None = None) -> list[pb.ModelInfo]:
+        return list((await self._core.models(name, timeout)).models)
 
-        return await self._core.models(name, timeout)
+    async def model_problems(self, *, timeout: float | None = None) -> list[pb.ModelProblem]:
+        return list((await self._core.models("", timeout)).problems)
 
     async def server_info(self, *, timeout: float | None = None) -> pb.GetServerInfoResponse:
         return await self._core.server_info(timeout)

@@ -32,6 +32,8 @@ DATA_TYPES: dict[DType, Any] = {
 # NumPy has no bfloat16, and float32 holds every value of it.
 DTYPES = {v: k for k, v in DATA_TYPES.items()} | {tensor_pb2.DT_BFLOAT16: np.dtype("<f4")}
 
+_NUMBERS = DATA_TYPES.keys() - {STRING}
+_PLAIN = (bool, int, float, complex, str, bytes, list, tuple, range)
 _KIND_ORDER = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 _NARROW = {"b": "bool", "i": "<i4", "f": "<f4", "c": "<c8"}
 
@@ -55,8 +57,7 @@ def data_type_of(dtype: DType) -> Any:
 
 def is_plain(value: object) -> bool:
     """Whether `value` is Python's own, and so has no dtype yet."""
-    plain = (bool, int, float, complex, str, bytes, list, tuple, range)
-    return isinstance(value, plain) and not isinstance(value, np.generic)
+    return isinstance(value, _PLAIN) and not isinstance(value, np.generic)
 
 
 def to_array(
@@ -67,6 +68,8 @@ def to_array(
     A plain value takes a dtype of its `peers` unless its own kind is higher. Failing that it takes
     NumPy's default if that is `accepted`, and otherwise 32 bits.
     """
+    if type(value) is np.ndarray and value.dtype in _NUMBERS and value.flags.c_contiguous:
+        return value
     array = _as_numpy(name, value)
     if is_plain(value) and array.dtype.kind in _KIND_ORDER:
         array = _choose_dtype(name, array, peers, accepted)

@@ -80,14 +80,18 @@ class Client:
         return finish(self._core.run_model(name, {**(inputs or {}), **named}, timeout))
 
     def kernel(self, name: str, *, timeout: float | None = None) -> pb.KernelInfo:
-        return finish(self._core.kernel(name, timeout))
+        return finish(self._core.kernel(name, timeout)).info
 
     def kernels(self, *, timeout: float | None = None) -> list[pb.KernelInfo]:
         return finish(self._core.kernels("", timeout))
 
     def models(self, name: str = "", *, timeout: float | None = None) -> list[pb.ModelInfo]:
         """All of them, or the one of that name."""
-        return finish(self._core.models(name, timeout))
+        return list(finish(self._core.models(name, timeout)).models)
+
+    def model_problems(self, *, timeout: float | None = None) -> list[pb.ModelProblem]:
+        """What lies in the server's model folder, and is not served as it lies there."""
+        return list(finish(self._core.models("", timeout)).problems)
 
     def server_info(self, *, timeout: float | None = None) -> pb.GetServerInfoResponse:
         return finish(self._core.server_info(timeout))

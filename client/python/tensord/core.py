@@ -13,7 +13,7 @@ import grpc
 
 from tensord import errors, wire
 from tensord.arrays import Array, is_plain
-from tensord.calls import Call, graph_call, kernel_call, kernel_result
+from tensord.calls import Call, Kernel, graph_call, model_call
 from tensord.channel import Channel, Use
 from tensord.codec import Collector
 from tensord.connection import Attempts, Connection, path_of
@@ -46,8 +46,9 @@ class Io:
         try:
             for chunk in chunks:
                 collector.add(memoryview(chunk))
-        finally:
+        except BaseException:
             chunks.cancel()  # Stops the server's work after a KeyboardInterrupt.
+            raise
 
 
 def finish(work: Coroutine[Any, Any, T]) -> T:
@@ -64,20 +65,20 @@ class Core:
         self.connection = connection
         self.channel = Channel(functools.partial(connection.open_channel, grpc))
         self._io = io
-        self._kernels: dict[str, pb.KernelInfo] = {}
+        self._kernels: dict[str, Kernel] = {}
 
     async def run(
-        self, kernel: str, tensors: Sequence[Any], arguments: dict[str, Any], timeout: float | None
+        self, name: str, tensors: Sequence[Any], arguments: dict[str, Any], timeout: float | None
     ) -> Any:
         attempts = Attempts(self.connection, timeout)
-        info = await self.kernel(kernel, attempts.time_left)
-        outputs = await self._execute(kernel_call(info, tensors, arguments), attempts)
-        return kernel_result(info, [array for _, array in outputs])
+        kernel = await self.kernel(name, attempts.time_left)
+        outputs = await self._execute(kernel.call(tensors, arguments), attempts)
+        return kernel.result([array for _, array in outputs])
 
     async def run_graph(
         self, graph: Graph, inputs: dict[str, Any], timeout: float | None
     ) -> dict[str, Array]:
-        call = graph_call(pb.Command.Call(graph=graph.proto), graph.proto.inputs, inputs)
+        call = graph_call(graph.proto, inputs)
         return dict(await self._execute(call, Attempts(self.connection, timeout)))
 
     async def run_model(
@@ -89,8 +90,8 @@ class Core:
 
     async def model_call(self, name: str, inputs: dict[str, Any], timeout: float | None) -> Call:
         needs_dtypes = bool(name) and any(map(is_plain, inputs.values()))
-        declared = list((await self.models(name, timeout))[0].inputs) if needs_dtypes else []
-        return graph_call(pb.Command.Call(model=name), declared, inputs)
+        declared = (await self.models(name, timeout)).models[0].inputs if needs_dtypes else ()
+        return model_call(name, declared, inputs)
 
     async def session(self, timeout: float | None) -> Session:
         timeout = self.connection.timeout if timeout is None else timeout
@@ -100,20 +101,21 @@ class Core:
             attempts, lambda: self._io.wait_for(self._open_session, limit, timeout, None)
         )
 
-    async def kernel(self, name: str, timeout: float | None) -> pb.KernelInfo:
+    async def kernel(self, name: str, timeout: float | None) -> Kernel:
         if not name:
             raise errors.InvalidArgumentError("kernel must be a kernel's name, but is empty")
-        return self._kernels.get(name) or (await self.kernels(name, timeout))[0]
+        return self._kernels.get(name) or Kernel((await self.kernels(name, timeout))[0])
 
     async def kernels(self, name: str, timeout: float | None) -> list[pb.KernelInfo]:
         answer = await self._query("ListKernels", pb.ListKernelsRequest(name=name), timeout)
         kernels = list(pb.ListKernelsResponse.FromString(answer).kernels)
-        self._kernels.update({info.name: info for info in kernels})
+        self._kernels.update({info.name: Kernel(info) for info in kernels})
         return kernels
 
-    async def models(self, name: str, timeout: float | None) -> list[pb.ModelInfo]:
+    async def models(self, name: str, timeout: float | None) -> pb.ListModelsResponse:
         answer = await self._query("ListModels", pb.ListModelsRequest(name=name), timeout)
-        return list(pb.ListModelsResponse.FromString(answer).models)
+        listing: pb.ListModelsResponse = pb.ListModelsResponse.FromString(answer)
+        return listing
 
     async def server_info(self, timeout: float | None) -> pb.GetServerInfoResponse:
         answer = await self._query("GetServerInfo", pb.GetServerInfoRequest(), timeout)
@@ -227,7 +229,7 @@ class _Catalog:
         self._core = copy.copy(core)
         self._core._io = Io()
 
-    def kernel(self, name: str) -> pb.KernelInfo:
+    def kernel(self, name: str) -> Kernel:
         return finish(self._core.kernel(name, None))
 
     def model_call(self, name: str, inputs: dict[str, Any]) -> Call:

@@ -70,7 +70,8 @@ def _dtype(kernel: str, inputs: list[Any], attrs: dict[str, Any]) -> DType | Non
 
 def _rank(kernel: str, inputs: list[Any], attrs: dict[str, Any]) -> int | None:
     if kernel == "Reshape":
-        return len(attrs["shape"])
+        shape = attrs.get("shape")
+        return len(shape) if isinstance(shape, list | tuple) else None
     if kernel in _FIXED_RANKS:
         return _FIXED_RANKS[kernel]
     if not inputs or None in inputs:

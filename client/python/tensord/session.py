@@ -1,10 +1,9 @@
 """Tensors that stay on the server."""
 
-import concurrent.futures
 import itertools
 import operator
 import weakref
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from typing import Any, Protocol
 
 import numpy as np
@@ -12,9 +11,9 @@ import numpy.typing as npt
 
 from tensord import array_api, wire
 from tensord.arrays import DTYPES, STRING, Array, DType, data_type_of, to_array
-from tensord.calls import Call, graph_call, kernel_call, kernel_result
+from tensord.calls import Call, Kernel, graph_call
 from tensord.codec import decode_shape, encode_shape, encode_tensor
-from tensord.errors import DeadlineExceededError, InvalidArgumentError
+from tensord.errors import InvalidArgumentError
 from tensord.foresight import foresee
 from tensord.graph import Graph
 from tensord.operators import Operand
@@ -32,7 +31,7 @@ _COMMAND_BYTES = 256
 class Catalog(Protocol):
     """What a session asks of its client."""
 
-    def kernel(self, name: str) -> pb.KernelInfo: ...
+    def kernel(self, name: str) -> Kernel: ...
     def model_call(self, name: str, inputs: dict[str, Any]) -> Call: ...
 
 
@@ -60,8 +59,8 @@ class Tensor(Operand):
 
     def numpy(self, timeout: float | None = None) -> Array:
         """Waits for the values, and raises the error of whatever failed to compute them."""
-        read = pb.Command(read=pb.Command.Read(id=self._id, encoding=pb.ENCODING_RAW))
-        array: Array = self.session._wait(self.session._stream.ask(read), timeout)
+        read = pb.Command.Read(id=self._id, encoding=pb.ENCODING_RAW)
+        array: Array = self.session._ask(_command(pb.Command.READ_FIELD_NUMBER, read), timeout)
         return array
 
     def release(self) -> None:
@@ -93,6 +92,8 @@ class Tensor(Operand):
         return operator.index(self.item())
 
     def __array__(self, dtype: npt.DTypeLike = None, copy: bool | None = None) -> Array:
+        if copy is False:
+            raise ValueError("copy=False cannot be met: the values are on the server")
         return np.asarray(self.numpy(), dtype)
 
     def __dlpack__(
@@ -125,11 +126,12 @@ class Tensor(Operand):
         self._own(other._id)
 
     def _learn(self, what: str) -> None:
-        command = pb.Command(describe=pb.Command.Describe(ids=[self._id]))
-        self._note(*self.session._wait(self.session._stream.ask(command)).description.tensors)
+        command = _command(pb.Command.DESCRIBE_FIELD_NUMBER, pb.Command.Describe(ids=[self._id]))
+        self._note(*self.session._ask(command).description.tensors)
 
     def _note(self, spec: Any) -> None:
-        self._dtype, self._shape = DTYPES[spec.dtype], decode_shape(spec.tensor_shape)
+        self._dtype = DTYPES[spec.dtype]
+        self._shape = decode_shape(spec.tensor_shape.SerializeToString())
         self._ndim = len(self._shape)
 
 
@@ -168,7 +170,15 @@ class Session(Device):
 
     def run(self, kernel: str, /, *tensors: Any, **arguments: Any) -> Any:
         """As `Client.run`, but inputs may be Tensors, and the result is one or a tuple of them."""
-        return self._run(kernel, tensors, arguments)[0]
+        known = self._catalog.kernel(kernel)
+        call = known.call(tensors, arguments)
+        if not known.output_count:
+            return tuple(tensor for _, tensor in self._execute(call))
+        ids = [next(self._ids) for _ in range(known.output_count)]
+        inputs = self._resident_inputs(call)
+        self._stream.tell(_run_command(call, inputs, outputs=ids))
+        foreseen = foresee(kernel, [(x._dtype, x._ndim) for x in inputs], call.attrs)
+        return known.result([Tensor(self, ids[0], *foreseen), *(Tensor(self, i) for i in ids[1:])])
 
     def table(self, name: str, tensor: str | None = None) -> Tensor:
         """A .npy file of the server's model folder, or one tensor of a .safetensors file there."""
@@ -185,10 +195,7 @@ class Session(Device):
         self, graph: Graph, inputs: Mapping[str, Any] | None = None, /, **named: Any
     ) -> dict[str, Tensor]:
         """Waits until the graph has run."""
-        source = pb.Command.Call(graph=graph.proto)
-        return dict(
-            self._execute(graph_call(source, graph.proto.inputs, {**(inputs or {}), **named}))
-        )
+        return dict(self._execute(graph_call(graph.proto, {**(inputs or {}), **named})))
 
     def run_model(
         self, name: str, inputs: Mapping[str, Any] | None = None, /, **named: Any
@@ -198,7 +205,7 @@ class Session(Device):
 
     def sync(self, timeout: float | None = None) -> None:
         """Waits for every command so far, and raises the first error that has gone unreported."""
-        self._wait(self._stream.ask(pb.Command(sync=pb.Command.Sync())), timeout)
+        self._ask(_command(pb.Command.SYNC_FIELD_NUMBER, pb.Command.Sync()), timeout)
         if error := self._stream.take_failure():
             raise error
 
@@ -206,23 +213,7 @@ class Session(Device):
         return self.put(value, dtype)
 
     def _apply(self, kernel: str, inputs: dict[str, Any], attrs: dict[str, Any]) -> Any:
-        outputs, operands = self._run(kernel, (), inputs | attrs)
-        first = outputs[0] if isinstance(outputs, tuple) else outputs
-        first._dtype, first._ndim = foresee(kernel, [(x._dtype, x._ndim) for x in operands], attrs)
-        return outputs
-
-    def _run(
-        self, kernel: str, tensors: Sequence[Any], arguments: dict[str, Any]
-    ) -> tuple[Any, list[Tensor]]:
-        """Gives the inputs too."""
-        info = self._catalog.kernel(kernel)
-        call = kernel_call(info, tensors, arguments)
-        if not info.outputs:
-            return tuple(tensor for _, tensor in self._execute(call)), []
-        ids = [next(self._ids) for _ in info.outputs]
-        inputs = self._resident_inputs(call)
-        self._stream.tell([_run_command(call, inputs, outputs=ids).SerializeToString()])
-        return kernel_result(info, [Tensor(self, id_) for id_ in ids]), inputs
+        return self.run(kernel, **inputs, **attrs)
 
     def _execute(self, call: Call) -> list[tuple[str, Tensor]]:
         """Waits to learn how many outputs there are."""
@@ -231,7 +222,7 @@ class Session(Device):
         command = _run_command(
             call, inputs, outputs=[first._id], consecutive_outputs=True, describe=True
         )
-        description = self._wait(self._stream.ask(command)).description
+        description = self._ask(command).description
         outputs = []
         for i, (name, spec) in enumerate(zip(description.names, description.tensors, strict=True)):
             tensor = Tensor(self, first._id + i) if i > 0 else first
@@ -243,38 +234,39 @@ class Session(Device):
 
     def _resident_inputs(self, call: Call) -> list[Tensor]:
         for name, value in call.inputs.items():
-            if isinstance(value, Operand) and getattr(value, "session", None) is not self:
+            if not isinstance(value, np.ndarray) and value.device is not self:
                 raise InvalidArgumentError(f"{name} must belong to this session, but is {value!r}")
-        return [x if isinstance(x, Tensor) else self.put(x) for x in call.inputs.values()]
+        return [self.put(x) if isinstance(x, np.ndarray) else x for x in call.inputs.values()]
 
-    def _wait(self, future: concurrent.futures.Future[Any], timeout: float | None = None) -> Any:
-        timeout = self._timeout if timeout is None else timeout
-        if not concurrent.futures.wait([future], timeout).done:
-            raise DeadlineExceededError(f"the server did not answer within {timeout} s")
-        return future.result()
+    def _ask(self, command: wire.Parts, timeout: float | None = None) -> Any:
+        return self._stream.ask(command, self._timeout if timeout is None else timeout)
 
 
-def _run_command(call: Call, inputs: list[Tensor], **fields: Any) -> pb.Command:
-    run = pb.Command.Run(call=call.source, inputs=[tensor._id for tensor in inputs], **fields)
-    run.call.input_names.extend(call.inputs)
-    return pb.Command(run=run)
+def _command(number: int, message: Any, *more: bytes | memoryview) -> wire.Parts:
+    """A Command whose field `number` is `message`, with `more` fields that are serialized."""
+    return wire.nested(number, [message.SerializeToString(), *more])
+
+
+def _run_command(call: Call, inputs: list[Tensor], **fields: Any) -> wire.Parts:
+    run = pb.Command.Run(inputs=[tensor._id for tensor in inputs], **fields)
+    target = wire.nested(pb.Command.Run.CALL_FIELD_NUMBER, call.in_session())
+    return _command(pb.Command.RUN_FIELD_NUMBER, run, *target)
 
 
 def _upload_commands(id_: int, array: Array, max_bytes: int) -> Iterator[wire.Parts]:
-    flat = array.reshape(-1)
+    flat = array.ravel()
     starts = list(_chunk_starts(flat, max_bytes))
     if len(starts) <= 1:
-        put = pb.Command.Put(id=id_).SerializeToString()
         tensor = wire.nested(pb.Command.Put.TENSOR_FIELD_NUMBER, encode_tensor(array))
-        yield wire.nested(pb.Command.PUT_FIELD_NUMBER, [put, *tensor])
+        yield _command(pb.Command.PUT_FIELD_NUMBER, pb.Command.Put(id=id_), *tensor)
         return
     shape = encode_shape(array.shape)
     allocate = pb.Command.Allocate(id=id_, dtype=data_type_of(array.dtype), shape=shape)
-    yield [pb.Command(allocate=allocate).SerializeToString()]
+    yield _command(pb.Command.ALLOCATE_FIELD_NUMBER, allocate)
     for start, stop in itertools.pairwise([*starts, flat.size]):
-        write = pb.Command.Write(id=id_, offset=start).SerializeToString()
+        write = pb.Command.Write(id=id_, offset=start)
         values = wire.nested(pb.Command.Write.VALUES_FIELD_NUMBER, encode_tensor(flat[start:stop]))
-        yield wire.nested(pb.Command.WRITE_FIELD_NUMBER, [write, *values])
+        yield _command(pb.Command.WRITE_FIELD_NUMBER, write, *values)
 
 
 def _chunk_starts(flat: Array, max_bytes: int) -> Iterator[int]:

@@ -1,10 +1,8 @@
 """A session's stream: numbers and batches commands, and hands each reply to whoever waits."""
 
-import dataclasses
 import queue
 import threading
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future
 from typing import Any
 
 import grpc
@@ -18,10 +16,12 @@ from tensord.v1 import compute_pb2 as pb
 _MAX_UNSENT_BYTES = 8 << 20
 
 
-@dataclasses.dataclass
 class _Waiter:
-    future: Future[Any] = dataclasses.field(default_factory=Future)
-    collector: Collector = dataclasses.field(default_factory=Collector)
+    """Lighter than a Future. It is answered once, with a result or an error."""
+
+    def __init__(self) -> None:
+        self.collector = Collector()
+        self.answer: queue.SimpleQueue[Any] = queue.SimpleQueue()
 
 
 class Stream:
@@ -48,17 +48,24 @@ class Stream:
         """Queues a copy of a command that is silent unless it fails."""
         self._enqueue(command, None)
 
-    def ask(self, command: pb.Command) -> Future[Any]:
-        """The future holds the array for a Read, and otherwise the Reply."""
+    def ask(self, command: wire.Parts, timeout: float | None) -> Any:
+        """Waits for the array of a Read, and otherwise for the Reply."""
         waiter = _Waiter()
-        waiter.future.set_running_or_notify_cancel()
-        self._enqueue([command.SerializeToString()], waiter)
-        return waiter.future
+        self._enqueue(command, waiter)
+        try:
+            answer = waiter.answer.get(timeout=timeout and max(timeout, 0))
+        except queue.Empty:
+            message = f"the server did not answer within {timeout} s"
+            raise errors.DeadlineExceededError(message) from None
+        if isinstance(answer, errors.Error):
+            raise answer
+        return answer
 
     def release(self, id_: int) -> None:
         """Takes no lock, so the garbage collector may call it at any point."""
-        command = pb.Command(release=pb.Command.Release(ids=[id_])).SerializeToString()
-        self._outbox.put((_as_request([command]), _UNCOUNTED))
+        ids = wire.integer(pb.Command.Release.IDS_FIELD_NUMBER, id_)
+        command = wire.field(pb.Command.RELEASE_FIELD_NUMBER, ids)
+        self._outbox.put((wire.field(pb.SessionRequest.COMMANDS_FIELD_NUMBER, command), _UNCOUNTED))
 
     def take_failure(self) -> errors.Error | None:
         """The first error, since the last call of this, of a command that nobody waited for."""
@@ -73,7 +80,7 @@ class Stream:
 
     def _enqueue(self, command: wire.Parts, waiter: _Waiter | None) -> None:
         check_usable()
-        request = _as_request(command)
+        request = b"".join(wire.nested(pb.SessionRequest.COMMANDS_FIELD_NUMBER, command))
         with self._changed:
             self._changed.wait_for(lambda: self._ended or self._unsent_bytes < _MAX_UNSENT_BYTES)
             if self._ended:
@@ -110,8 +117,9 @@ class Stream:
         error = errors.Error("the server ended the session")
         try:
             for response in self._call:
-                for _, _, reply in wire.fields(memoryview(response)):
-                    self._receive(reply)
+                for number, reply in wire.fields(memoryview(response)):
+                    if number == pb.SessionResponse.REPLIES_FIELD_NUMBER:
+                        self._receive(reply)
         except grpc.RpcError as failure:
             error = errors.from_rpc(failure, address)
         except MemoryError as failure:
@@ -120,12 +128,12 @@ class Stream:
             self._end(error)
 
     def _receive(self, encoded: memoryview) -> None:
-        found = {number: (value, payload) for number, value, payload in wire.fields(encoded)}
-        number = found.get(pb.Reply.COMMAND_FIELD_NUMBER, (0,))[0]
+        found = dict(wire.fields(encoded))
+        number = found.get(pb.Reply.COMMAND_FIELD_NUMBER, 0)
         waiter = self._numbered.get(number)
         result: Any
         if waiter and pb.Reply.CHUNK_FIELD_NUMBER in found:
-            waiter.collector.add(found[pb.Reply.CHUNK_FIELD_NUMBER][1])
+            waiter.collector.add(found[pb.Reply.CHUNK_FIELD_NUMBER])
             if not waiter.collector.is_whole:
                 return
             result = waiter.collector.finish()[0][1]
@@ -137,19 +145,16 @@ class Stream:
         with self._changed:
             if waiter is None:
                 self._unreported = self._unreported or (result if failed else None)
-            elif self._unanswered.pop(id(self._numbered.pop(number)), None) is None:
-                pass  # The session has ended meanwhile.
-            elif failed:
-                self._unreported = None  # Most likely the cause of this one.
-                waiter.future.set_exception(result)
-            else:
-                waiter.future.set_result(result)
+            elif self._unanswered.pop(id(self._numbered.pop(number)), None):  # Unless it has ended.
+                if failed:
+                    self._unreported = None  # Most likely the cause of this one.
+                waiter.answer.put(result)
 
     def _end(self, error: errors.Error) -> None:
         with self._changed:
             self._ended = self._ended or error
             while self._unanswered:
-                self._unanswered.popitem()[1].future.set_exception(self._ended)
+                self._unanswered.popitem()[1].answer.put(self._ended)
             self._changed.notify_all()
         self._outbox.put(None)
         self._call.cancel()
@@ -158,7 +163,3 @@ class Stream:
 
 # Marks a command that bypassed the count of unsent bytes.
 _UNCOUNTED = _Waiter()
-
-
-def _as_request(command: wire.Parts) -> bytes:
-    return b"".join(wire.nested(pb.SessionRequest.COMMANDS_FIELD_NUMBER, command))

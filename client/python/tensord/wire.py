@@ -1,6 +1,7 @@
-"""Just enough of protobuf's wire format to move a tensor's bytes without its parser's copies."""
+"""Just enough of protobuf's wire format to avoid its library's copies, and its cost per object."""
 
-from collections.abc import Iterator
+import functools
+from typing import Any
 
 # Pieces of a message, which are joined once, when it is sent.
 Parts = list[bytes | memoryview]
@@ -21,9 +22,24 @@ def size(parts: Parts) -> int:
     return sum(map(len, parts))
 
 
+def integer(number: int, value: int) -> bytes:
+    """Field `number`, holding a value that is not negative."""
+    return varint(number << 3) + varint(value)
+
+
+@functools.lru_cache(maxsize=1024)
+def prefix(number: int, length: int) -> bytes:
+    """What stands before `length` bytes of field `number`."""
+    return varint(number << 3 | _DELIMITED) + varint(length)
+
+
+def field(number: int, content: bytes) -> bytes:
+    return prefix(number, len(content)) + content
+
+
 def nested(number: int, parts: Parts) -> Parts:
-    """Field `number`, holding the bytes or the message that `parts` make up."""
-    return [varint(number << 3 | _DELIMITED) + varint(size(parts)), *parts]
+    """As `field`, without a copy."""
+    return [prefix(number, size(parts)), *parts]
 
 
 def _read_varint(view: memoryview, position: int) -> tuple[int, int]:
@@ -37,14 +53,23 @@ def _read_varint(view: memoryview, position: int) -> tuple[int, int]:
         shift += 7
 
 
-def fields(view: memoryview) -> Iterator[tuple[int, int, memoryview]]:
-    """Yields each field's number, its value if that is an integer, and otherwise its bytes."""
-    position = 0
-    while position < len(view):
-        tag, position = _read_varint(view, position)
-        value = 0
-        if tag & 7 in (0, _DELIMITED):
-            value, position = _read_varint(view, position)
-        length = (0, 8, value, 0, 0, 4)[tag & 7]
-        yield tag >> 3, value, view[position : position + length]
-        position += length
+def fields(view: memoryview) -> list[tuple[int, Any]]:
+    """Each field's number, with its value if that is a varint, and otherwise with its bytes."""
+    found: list[tuple[int, Any]] = []
+    position, end = 0, len(view)
+    while position < end:
+        tag, value = view[position], view[position + 1]
+        if tag & 5 == 0 and tag | value < 0x80:  # Two varints of one byte, as most are.
+            position += 2
+        else:
+            tag, position = _read_varint(view, position)
+            if tag & 7 in (0, _DELIMITED):
+                value, position = _read_varint(view, position)
+            else:
+                value = 8 if tag & 7 == 1 else 4
+        if tag & 7:
+            found.append((tag >> 3, view[position : position + value]))
+            position += value
+        else:
+            found.append((tag >> 3, value))
+    return found

@@ -1,11 +1,13 @@
 """Resident tensors and graphs, which share their operators."""
 
 import operator
+import signal
 
 import numpy as np
 import pytest
 import tensord
 from numpy.testing import assert_allclose, assert_array_equal
+from tensord.v1 import tensor_pb2
 
 from tests.support.programs import wait_until
 
@@ -77,6 +79,31 @@ def test_dtype_and_shape_of_any_kernel(client):
         values, indices = session.run("TopK", x=X, k=2)
         assert (values.shape, indices.dtype) == ((2, 2), "i4")
         assert [row.numpy().tolist() for row in session.run("Unpack", values)] == [[3, 2], [7, 5]]
+
+
+def test_an_operator_on_a_kernels_result_does_not_wait(start_server):
+    server = start_server()
+    with tensord.Client(server.address) as client, client.session(timeout=5) as session:
+        client.kernels()
+        server.process.send_signal(signal.SIGSTOP)
+        y = session.run("Select", e=X, t=-X, condition=X > 2) * 2 @ X.T
+        assert (y.dtype, y.ndim) == ("f4", 2)
+        server.process.send_signal(signal.SIGCONT)
+        assert_array_equal(y, np.where(X > 2, -X, X) * 2 @ X.T)
+        with pytest.raises(tensord.InvalidArgumentError, match="shape"):
+            session.run("Reshape", X).numpy()
+
+
+def test_the_listing_has_output_types_and_problems(start_server, tmp_path):
+    graph = tensord.Graph()
+    graph.output(y=graph.input("x", "f4", [3]) > 0)
+    graph.save(tmp_path / "good.json")
+    with tensord.Client(start_server(f"--models={tmp_path}").address) as client:
+        assert client.models()[0].output_types[0].dtype == tensor_pb2.DT_BOOL
+        assert client.model_problems() == []
+        (tmp_path / "bad.json").write_text("{")
+        wait_until(client.model_problems, "the folder to be read again")
+        assert [problem.name for problem in client.model_problems()] == ["bad"]
 
 
 def test_tensors_are_freed_when_dropped(start_server):
