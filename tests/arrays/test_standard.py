@@ -218,6 +218,40 @@ CALLS = {
 }
 
 
+def matrices(d, dtypes=FLOATS, least=0):
+    return d.array(dtypes, d.shape((2, 4), least))
+
+
+def near_identity(d):
+    n = d.number(1, 4)
+    x = d.array(FLOATS, [*d.shape((0, 2)), n, n], -1, 1)
+    return x / 8 + np.eye(n, dtype=x.dtype)
+
+
+def of_low_rank(d):
+    x = matrices(d, least=1)
+    x[..., -1] = x[..., 0]
+    return call(x, rtol=d.pick([None, 0.3, d.array([x.dtype], x.shape[:-2], 0.1, 0.9)]))
+
+
+CALLS_OF_LINALG = {
+    "cross": lambda d: call(
+        x := d.array(REALS, [2, 3, 3], -1, 3), d.array([x.dtype], [3, 3]), axis=d.pick([-1, -2])
+    ),
+    "diagonal": lambda d: call(matrices(d, ALL), offset=d.number(-3, 3)),
+    "trace": lambda d: call(
+        matrices(d, REALS), offset=d.number(-2, 2), dtype=d.pick([None, np.dtype("f8")])
+    ),
+    "matrix_norm": lambda d: call(
+        matrices(d, least=1),
+        keepdims=d.pick(BOTH),
+        ord=d.pick(["fro", "nuc", 1, -1, 2, -2, np.inf, -np.inf]),
+    ),
+    "matrix_power": lambda d: call(near_identity(d), d.number(-3, 6)),
+    "matrix_rank": of_low_rank,
+}
+
+
 def converted(xp, value):
     if isinstance(value, np.ndarray):
         return xp.asarray(value)
@@ -230,7 +264,7 @@ def converted(xp, value):
 
 def run(xp, name, arguments, named):
     with np.errstate(all="ignore"):
-        return getattr(xp, name)(
+        return operator.attrgetter(name)(xp)(
             *converted(xp, arguments), **{k: converted(xp, v) for k, v in named.items()}
         )
 
@@ -265,8 +299,9 @@ def xp(client):
 
 def test_no_function_is_left_out(xp):
     functions = {name for name in strict.__all__ if inspect.isfunction(getattr(strict, name, None))}
-    later = {"broadcast_shapes", "isin"}  # Than the version that the namespace has.
+    later = {"broadcast_shapes", "eig", "eigvals", "isin"}  # Than the namespace's version.
     assert {it for it in functions - later if "array_" not in it} == set(CALLS)
+    assert set(strict.linalg.__all__) - later == set(xp.linalg.__all__)
 
 
 @pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -278,6 +313,13 @@ def test_function(xp, name):
         if name == "unique_values":  # The standard leaves their order open.
             want = np.sort(np.from_dlpack(want))
         assert_same(run(xp, name, *drawn), want, drawn)
+
+
+@pytest.mark.parametrize("name", CALLS_OF_LINALG)
+def test_function_of_linalg(xp, name):
+    for seed in range(4 * ROUNDS):
+        drawn = CALLS_OF_LINALG[name](Draw(name, seed))
+        assert_same(*(run(it, f"linalg.{name}", *drawn) for it in (xp, strict)), drawn)
 
 
 @pytest.mark.parametrize(
@@ -367,6 +409,11 @@ def test_numbers_and_wrong_indices(xp):
             x[key]
     with pytest.raises(tensord.InvalidArgumentError):
         x[[2]].numpy()
+
+
+def test_a_read_is_always_a_copy(xp):
+    with pytest.raises(ValueError, match="copy=False"):
+        np.asarray(xp.asarray(X), copy=False)
 
 
 def test_uint64_never_truncates_a_float_beside_it(xp):
