@@ -31,18 +31,22 @@ using AnyLane [[gnu::may_alias]] = Lane<T>;
 using Integers = hn::Vec<Tag<ByteQuad>>;
 using Floats = hn::Vec<Tag<float>>;
 
-HWY_INLINE Integers AddPairs(Integers a, Integers b, Integers sum) {
+// Adds (a0 + b1)(a1 + b0), in each half of a lane.
+HWY_INLINE Integers AddCrossedPairs(Integers a0, Integers a1, Integers b0, Integers b1,
+                                    Integers sum) {
   const Tag<Int16Pair> d;
 #if HWY_TARGET == HWY_SCALAR
-  const auto half = [](Integers v, int shift) {
-    return static_cast<int16_t>(hn::GetLane(v) >> shift);
+  const auto product = [&](int shift) {
+    const auto half = [&](Integers v) { return static_cast<int16_t>(hn::GetLane(v) >> shift); };
+    return (half(a0) + half(b1)) * (half(a1) + half(b0));
   };
-  return hn::Add(sum, hn::Set(d, half(a, 0) * half(b, 0) + half(a, 16) * half(b, 16)));
+  return hn::Add(sum, hn::Set(d, product(0) + product(16)));
 #else
   const hn::Repartition<int16_t, decltype(d)> halves;
+  const auto add = [&](Integers a, Integers b)
+                       HWY_ATTR { return hn::Add(hn::BitCast(halves, a), hn::BitCast(halves, b)); };
   Integers odd = hn::Zero(d);
-  const Integers even =
-      hn::ReorderWidenMulAccumulate(d, hn::BitCast(halves, a), hn::BitCast(halves, b), odd, odd);
+  const Integers even = hn::ReorderWidenMulAccumulate(d, add(a0, b1), add(a1, b0), odd, odd);
   return hn::Add(sum, hn::RearrangeToOddPlusEven(even, odd));
 #endif
 }
@@ -84,9 +88,7 @@ HWY_NOINLINE Floats AddBFloat16s(Floats a, Floats b, Floats sum) {
 
 template <class T, class V>
 HWY_INLINE V MultiplyAdd(V a, V b, V sum) {
-  if constexpr (std::is_same_v<T, Int16Pair>) {
-    return AddPairs(a, b, sum);
-  } else if constexpr (std::is_same_v<T, ByteQuad>) {
+  if constexpr (std::is_same_v<T, ByteQuad>) {
     return AddQuads(a, b, sum);
   } else if constexpr (std::is_same_v<T, BFloat16Pair>) {
     return AddBFloat16s(a, b, sum);
@@ -179,21 +181,32 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
 #pragma GCC unroll 32
   for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
 
+  constexpr int kSteps = std::is_same_v<T, Int16Pair> ? 2 : 1;
   for (const Piece piece : block.pieces) {
 #pragma GCC unroll 2
-    for (int64_t k = piece.offset; k < piece.offset + piece.length; ++k, b += depth_stride) {
-      hn::Vec<Tag<T>> right[kVectors];
+    for (int64_t k = piece.offset; k < piece.offset + piece.length; k += kSteps) {
+      hn::Vec<Tag<T>> right[kSteps][kVectors];
+#pragma GCC unroll 2
+      for (int step = 0; step < kSteps; ++step, b += depth_stride) {
 #pragma GCC unroll 4
-      for (int v = 0; v < kVectors; ++v) {
-        const auto* const line = b + v * kLanes<T> / kPanel * panel_stride;
-        right[v] = hn::LoadU(d, line + v * kLanes<T> % kPanel);
-        if (v * kLanes<T> % kPanel == 0) __builtin_prefetch(line + kStepsAhead * kPanel);
+        for (int v = 0; v < kVectors; ++v) {
+          const auto* const line = b + v * kLanes<T> / kPanel * panel_stride;
+          right[step][v] = hn::LoadU(d, line + v * kLanes<T> % kPanel);
+          if (v * kLanes<T> % kPanel == 0) __builtin_prefetch(line + kStepsAhead * kPanel);
+        }
       }
 #pragma GCC unroll 6
       for (int r = 0; r < kRows; ++r) {
-        const auto left = hn::Set(d, reinterpret_cast<const AnyLane<T>*>(starts[r])[k]);
+        const auto* const left = reinterpret_cast<const AnyLane<T>*>(starts[r]) + k;
 #pragma GCC unroll 4
-        for (int v = 0; v < kVectors; ++v) sums[r][v] = MultiplyAdd<T>(left, right[v], sums[r][v]);
+        for (int v = 0; v < kVectors; ++v) {
+          if constexpr (kSteps == 2) {
+            sums[r][v] = AddCrossedPairs(hn::Set(d, left[0]), hn::Set(d, left[1]), right[0][v],
+                                         right[1][v], sums[r][v]);
+          } else {
+            sums[r][v] = MultiplyAdd<T>(hn::Set(d, *left), right[0][v], sums[r][v]);
+          }
+        }
       }
     }
   }

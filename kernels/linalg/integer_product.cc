@@ -37,6 +37,12 @@ int32_t ZeroPoint(const Tensor* zeros, int64_t position) {
                                         : zeros->data<uint8_t>()[position];
 }
 
+template <class Call>
+DType ResultTypeOf(const Call& call) {
+  if (call.optional_input(kYZero) != nullptr) return call.input(kYZero).dtype;
+  return call.optional_input(kScale) != nullptr ? DType::kFloat32 : DType::kInt32;
+}
+
 absl::Status CheckCount(std::string_view name, const TensorSpec* given, DType dtype,
                         int64_t count) {
   if (given == nullptr ||
@@ -83,24 +89,29 @@ class IntegerProduct::Worker {
                raw, raw_stride);
     for (int64_t row = 0; row < count; ++row) {
       uint8_t* __restrict const bytes = raw + row * raw_stride;
-      const int32_t zero = a_zeros_[row] =
-          ZeroPoint(zeros, first_row_ + row) + (is_signed ? 128 : 0);
+      const int32_t zero = ZeroPoint(zeros, first_row_ + row) + (is_signed ? 128 : 0);
       for (int64_t i = 0; is_signed && i < depth; ++i) bytes[i] ^= 0x80;
-      if (b_.is_for_dots()) {
-        row_sums_[row] =
-            HasBZeros()
-                ? static_cast<int32_t>(std::accumulate(bytes, bytes + depth, 0U) - zero * depth)
-                : 0;
-        continue;
-      }
-      auto* __restrict const centered = reinterpret_cast<int16_t*>(rows_ + row * stride_);
-      for (int64_t i = 0; i < depth; ++i) centered[i] = static_cast<int16_t>(bytes[i] - zero);
-      if (depth % 2 != 0) centered[depth] = 0;
+      Excess& excess = excesses_[row] = {.a_zero = b_.is_for_dots() ? zero : 1};
+      if (has_b_zeros_)
+        excess.row_sum =
+            static_cast<int32_t>(std::accumulate(bytes, bytes + depth, 0U) - zero * depth);
+      if (!b_.is_for_dots())
+        excess.all =
+            loops_.widen(bytes, depth, zero, reinterpret_cast<int16_t*>(rows_ + row * stride_));
     }
   }
 
+  // As they are stored.
+  int32_t BZero(int64_t column) const {
+    return ZeroPoint(context_.optional_input(kBZero), column) -
+           (plan_.b_dtype_ == DType::kUint8 ? 128 : 0);
+  }
+
   bool HasBZeros() const {
-    return plan_.b_dtype_ == DType::kUint8 || context_.optional_input(kBZero) != nullptr;
+    const Tensor* const zeros = context_.optional_input(kBZero);
+    if (zeros == nullptr) return BZero(0) != 0;
+    const uint8_t none = plan_.b_dtype_ == DType::kUint8 ? 128 : 0;
+    return std::ranges::count(zeros->values<uint8_t>(), none) != zeros->num_elements();
   }
 
   template <class Lanes>
@@ -133,13 +144,9 @@ class IntegerProduct::Worker {
       for (int64_t i = 0; i < tile.columns; ++i)
         scales_[i] = scale->data<float>()[(first + i) * step];
     }
-    if (!b_.is_for_dots()) return;
     column_sums_.fill(0);
     b_.AddColumnSums(group, tile.first_column, tile.columns, column_sums_.data());
-    for (int64_t i = 0; HasBZeros() && i < tile.columns; ++i) {
-      b_zeros_[i] = ZeroPoint(context_.optional_input(kBZero), first + i) -
-                    (plan_.b_dtype_ == DType::kUint8 ? 128 : 0);
-    }
+    for (int64_t i = 0; has_b_zeros_ && i < tile.columns; ++i) b_zeros_[i] = BZero(first + i);
   }
 
   void Finish(const Tile& tile) {
@@ -149,11 +156,8 @@ class IntegerProduct::Worker {
     auto* const reals = reinterpret_cast<float*>(sums);
     const DType dtype = plan_.result_.dtype;
     for (int64_t i = 0; i < tile.rows; ++i) {
-      const int64_t row = tile.first_row + i;
-      if (b_.is_for_dots()) {
-        loops_.center(sums + i * kMaxTileColumns, tile.columns, a_zeros_[row], column_sums_.data(),
-                      b_zeros_.data(), row_sums_[row]);
-      }
+      loops_.center(sums + i * kMaxTileColumns, tile.columns, excesses_[tile.first_row + i],
+                    column_sums_.data(), b_zeros_.data());
       if (dtype != DType::kInt32)
         loops_.scale(sums + i * kMaxTileColumns, tile.columns, scales_.data());
     }
@@ -183,6 +187,7 @@ class IntegerProduct::Worker {
   const PackedMatrix& b_;
   const Epilogue& epilogue_;
   const IntegerLoops loops_ = ChooseIntegerLoops();
+  const bool has_b_zeros_ = HasBZeros();
   const int64_t stride_;  // Of the rows, in bytes.
   std::byte* const tile_scratch_;
   int32_t* const sums_;
@@ -190,8 +195,7 @@ class IntegerProduct::Worker {
 
   int64_t first_row_ = 0;     // Of the block, in the part.
   int64_t first_column_ = 0;  // Of the group.
-  std::array<int32_t, kMaxBlockRows> a_zeros_;
-  std::array<int32_t, kMaxBlockRows> row_sums_;  // Less the zero points.
+  std::array<Excess, kMaxBlockRows> excesses_;
   std::array<int32_t, kMaxTileColumns> column_sums_;
   std::array<int32_t, kMaxTileColumns> b_zeros_ = {};
   std::array<float, kMaxTileColumns> scales_ = {};
@@ -211,10 +215,7 @@ Kernel IntegerProduct::Declare(Kernel kernel, const std::array<std::string_view,
   return WithEpilogue(std::move(kernel));
 }
 
-DType IntegerProduct::ResultType(const SymbolicCall& call) {
-  if (call.optional_input(kYZero) != nullptr) return call.input(kYZero).dtype;
-  return call.optional_input(kScale) != nullptr ? DType::kFloat32 : DType::kInt32;
-}
+DType IntegerProduct::ResultType(const SymbolicCall& call) { return ResultTypeOf(call); }
 
 absl::StatusOr<IntegerProduct> IntegerProduct::Make(const CallSpec& call, const Shape& result,
                                                     int64_t depth, int64_t groups,
@@ -226,10 +227,7 @@ absl::StatusOr<IntegerProduct> IntegerProduct::Make(const CallSpec& call, const 
   product.groups_ = groups;
   const TensorSpec* const scale = call.optional_input(kScale);
   const TensorSpec* const y_zero = call.optional_input(kYZero);
-  product.result_ = {y_zero != nullptr  ? y_zero->dtype
-                     : scale != nullptr ? DType::kFloat32
-                                        : DType::kInt32,
-                     result};
+  product.result_ = {ResultTypeOf(call), result};
   RETURN_IF_ERROR(CheckCount("the first zero point", call.optional_input(kAZero),
                              call.input(kA).dtype, zero_rows));
   RETURN_IF_ERROR(CheckCount("the second zero point", call.optional_input(kBZero), product.b_dtype_,
@@ -249,7 +247,7 @@ absl::StatusOr<IntegerProduct> IntegerProduct::Make(const CallSpec& call, const 
 }
 
 int64_t IntegerProduct::lanes(bool are_quads) const {
-  return are_quads ? RoundUp(CeilDiv(depth_, 4), kTileSide) : CeilDiv(depth_, 2);
+  return are_quads ? RoundUp(CeilDiv(depth_, 4), kTileSide) : 2 * CeilDiv(depth_, 4);
 }
 
 int64_t IntegerProduct::block_rows() const {
@@ -273,15 +271,13 @@ Plan IntegerProduct::plan() const {
       is_packed_ ? 0 : SaturatingMul(depth_ + depth_ / 8 + 128, columns + kPanel * groups_);
   return {.outputs = {result_},
           .cost = ProductCost(rows, columns, depth_),
-          .scratch_bytes =
-              SaturatingAdd(SaturatingAdd(packed, epilogue_.scratch_bytes()), 2 * columns + 4096),
+          .scratch_bytes = SaturatingAdd(SaturatingAdd(packed, epilogue_.scratch_bytes()), 4096),
           .scratch_bytes_per_worker = scratch_bytes(),
           .operations = 2 * rows * static_cast<double>(columns) * static_cast<double>(depth_)};
 }
 
 absl::Status IntegerProduct::Run(RunContext& context, const Part& part) const {
-  const int64_t all_columns = result_.dim(-1);
-  const int64_t columns = all_columns / groups_;
+  const int64_t columns = result_.dim(-1) / groups_;
   Tensor packed = part.b;
   if (!is_packed_) {
     const PackedMatrix::Source source = {b_dtype_, depth_, columns,
@@ -289,14 +285,7 @@ absl::Status IntegerProduct::Run(RunContext& context, const Part& part) const {
     ASSIGN_OR_RETURN(packed, context.Temporary(source.PackedSpec()));
     RETURN_IF_ERROR(PackedMatrix::Pack(context, source, part.b, packed));
   }
-  Tensor b_zeros;
-  const Tensor* const zeros = context.optional_input(kBZero);
-  if (zeros != nullptr && std::ranges::any_of(zeros->values<uint8_t>(), std::identity())) {
-    ASSIGN_OR_RETURN(b_zeros, context.Temporary({DType::kInt16, {all_columns}}));
-    for (int64_t i = 0; i < all_columns; ++i)
-      b_zeros.mutable_data<int16_t>()[i] = static_cast<int16_t>(ZeroPoint(zeros, i));
-  }
-  const PackedMatrix b(packed, columns, b_zeros.has_value() ? b_zeros.data<int16_t>() : nullptr);
+  const PackedMatrix b(packed);
   ASSIGN_OR_RETURN(const EpiloguePlan::Bound bound, epilogue_.Bind(context));
 
   // Few blocks are cut by their columns, though each part then reads the rows again.

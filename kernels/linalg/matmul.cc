@@ -182,7 +182,7 @@ absl::Status Multiply(const RunContext& context, const BatchedProduct& product, 
                       const Tensor& b, Tensor& y, const Epilogue& epilogue) {
   const BatchedProduct p = StackRows(product);
   const std::optional<PackedMatrix> packed =
-      p.b_is_packed ? std::optional(PackedMatrix(b, p.columns)) : std::nullopt;
+      p.b_is_packed ? std::optional(PackedMatrix(b)) : std::nullopt;
   const auto multiply = [&]<class Signed>(std::type_identity<Signed>) {
     using T = typename std::conditional_t<std::is_integral_v<Signed>, std::make_unsigned<Signed>,
                                           std::type_identity<Signed>>::type;

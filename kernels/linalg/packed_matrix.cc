@@ -13,28 +13,34 @@ namespace {
 
 constexpr int64_t kPanel = kPanelColumns<float>;
 
-constexpr int64_t kLineBytes = 64;
-
 // The steps in depth that lie together in a panel.
 int64_t Interleaving(DType dtype, bool for_dots) {
   return for_dots ? 4 / ElementBytes(dtype) : ElementBytes(dtype) == 1 ? 2 : 1;
 }
 
-// Such a panel ends with a line of its columns' sums, by which zero points are taken out later.
-bool HasSums(DType dtype, bool for_dots) { return for_dots && ElementBytes(dtype) == 1; }
+// A panel of bytes ends with a sum for each column, which takes this many of its lines.
+constexpr int64_t SumLines(int64_t element_bytes, int64_t together) {
+  return element_bytes == 1 ? int64_t{sizeof(int32_t)} / together : 0;
+}
 
-// Makes a panel of ByteQuad signed, and sums it. Only its first `depth` elements of each column
-// count.
+// Makes a panel of bytes signed, and sums it. Only its first `depth` elements of each column count.
+template <int64_t kTogether>
 void SignAndSum(bool is_unsigned, int64_t depth, int64_t lines, uint8_t* panel) {
+  constexpr int64_t kLineBytes = kPanel * kTogether;
+  const auto* const numbers = reinterpret_cast<const int8_t*>(panel);
   std::array<int32_t, kPanel> sums = {};
-  for (int64_t line = 0; 4 * line < depth; ++line) {
+  for (int64_t line = 0; kTogether * line < depth; ++line) {
     for (int64_t i = 0; i < kLineBytes; ++i) {
-      uint8_t& byte = panel[line * kLineBytes + i];
-      if (is_unsigned && 4 * line + i % 4 < depth) byte ^= 0x80;
-      sums[i / 4] += static_cast<int8_t>(byte);
+      const int64_t at = line * kLineBytes + i;
+      if (is_unsigned && kTogether * line + i % kTogether < depth) panel[at] ^= 0x80;
+      if (kTogether == 4) {
+        sums[i / kTogether] += numbers[at];
+      } else if (line % 2 == 1) {
+        sums[i / kTogether] += numbers[at - kLineBytes] * numbers[at];
+      }
     }
   }
-  std::memcpy(panel + lines * kLineBytes, sums.data(), kLineBytes);
+  std::memcpy(panel + lines * kLineBytes, sums.data(), sizeof(sums));
 }
 
 // Copies `columns` columns of `b` into a panel of kWidth, with kTogether steps of depth in a cell.
@@ -85,7 +91,7 @@ absl::Status PackAs(const RunContext& context, const PackedMatrix::Source& sourc
                          source.transposed};
   const int64_t blocks = packed.dim(1);
   const int64_t panels = packed.dim(2);
-  const int64_t block_depth = (packed.dim(3) - (kTogether == 4 ? 1 : 0)) * kTogether;
+  const int64_t block_depth = (packed.dim(3) - SumLines(sizeof(T), kTogether)) * kTogether;
   const int64_t panel_size = packed.dim(3) * packed.dim(4);
   const int64_t items = CeilDiv(panels, kPanelsPerItem);
   const auto pack = [&](int64_t begin, int64_t end) {
@@ -99,10 +105,10 @@ absl::Status PackAs(const RunContext& context, const PackedMatrix::Source& sourc
       if (depth < block_depth) std::fill_n(target, CeilDiv(columns, kPanel) * panel_size, T{});
       FillPanels<kPanel, kTogether>(all.From(k, block / blocks * source.columns + column), depth,
                                     columns, panel_size, target);
-      if constexpr (kTogether == 4) {
+      if constexpr (sizeof(T) == 1) {
         for (int64_t i = 0; i < CeilDiv(columns, kPanel); ++i) {
-          SignAndSum(source.dtype == DType::kUint8, depth, block_depth / kTogether,
-                     target + i * panel_size);
+          SignAndSum<kTogether>(source.dtype == DType::kUint8, depth, block_depth / kTogether,
+                                target + i * panel_size);
         }
       }
     }
@@ -131,11 +137,11 @@ template void PackPanels(const Matrix<uint64_t>&, int64_t, int64_t, int64_t, uin
 TensorSpec PackedMatrix::Source::PackedSpec() const {
   const int64_t together = Interleaving(dtype, for_dots);
   const int64_t steps = CeilDiv(depth, together);
-  const int64_t unit = for_dots ? kTileSide : 1;
+  const int64_t unit = for_dots ? kTileSide : together;
   const int64_t block_depth = CeilDiv(BlockDepth(steps), unit) * unit;
   return {dtype,
           {count, CeilDiv(steps, block_depth), CeilDiv(columns, kPanel),
-           block_depth + (HasSums(dtype, for_dots) ? 1 : 0), kPanel * together}};
+           block_depth + SumLines(ElementBytes(dtype), together), kPanel * together}};
 }
 
 absl::Status PackedMatrix::Pack(const RunContext& context, const Source& source, const Tensor& b,
@@ -146,24 +152,27 @@ absl::Status PackedMatrix::Pack(const RunContext& context, const Source& source,
   return (size == 1 ? bytes : size == 2 ? halves : PackAs<float, 1>)(context, source, b, packed);
 }
 
-PackedMatrix::PackedMatrix(const Tensor& packed, int64_t columns, const int16_t* zero_points)
+PackedMatrix::PackedMatrix(const Tensor& packed)
     : data_(packed.data()),
       dtype_(packed.dtype()),
-      columns_(columns),
       blocks_(packed.dim(1)),
       panels_(packed.dim(2)),
       is_for_dots_(packed.dim(4) != kPanel * Interleaving(dtype_, /*for_dots=*/false)),
       panel_lines_(packed.dim(3)),
-      block_depth_(panel_lines_ - (HasSums(dtype_, is_for_dots_) ? 1 : 0)),
-      zero_points_(zero_points) {}
+      line_elements_(packed.dim(4)),
+      block_depth_(panel_lines_ - SumLines(ElementBytes(dtype_), line_elements_ / kPanel)) {}
+
+const std::byte* PackedMatrix::Stored(int64_t matrix, int64_t block, int64_t first_column) const {
+  const int64_t panel = (matrix * blocks_ + block) * panels_ + first_column / kPanel;
+  return data_ + panel * panel_lines_ * line_elements_ * ElementBytes(dtype_);
+}
 
 void PackedMatrix::AddColumnSums(int64_t matrix, int64_t first_column, int64_t columns,
                                  int32_t* sums) const {
   for (int64_t block = 0; block < blocks_; ++block) {
-    const auto* line =
-        reinterpret_cast<const int32_t*>(Panels(matrix, block, first_column, columns, nullptr)) +
-        block_depth_ * kPanel;
-    for (int64_t column = 0; column < columns; column += kPanel, line += panel_stride()) {
+    for (int64_t column = 0; column < columns; column += kPanel) {
+      const auto* const line = reinterpret_cast<const int32_t*>(
+          Stored(matrix, block, first_column + column) + block_depth_ * line_elements_);
       std::transform(line, line + kPanel, sums + column, sums + column, std::plus<uint32_t>());
     }
   }
@@ -171,24 +180,12 @@ void PackedMatrix::AddColumnSums(int64_t matrix, int64_t first_column, int64_t c
 
 const std::byte* PackedMatrix::Panels(int64_t matrix, int64_t block, int64_t first_column,
                                       int64_t columns, std::byte* scratch) const {
-  const int64_t panel_size = panel_stride() * Interleaving(dtype_, is_for_dots_);
-  const int64_t first_panel = (matrix * blocks_ + block) * panels_ + first_column / kPanel;
-  const std::byte* const stored = data_ + first_panel * panel_size * ElementBytes(dtype_);
+  const std::byte* const stored = Stored(matrix, block, first_column);
   if (!needs_scratch()) return stored;
-
-  ConvertElements(dtype_, stored, ElementBytes(dtype_) == 1 ? DType::kInt16 : DType::kFloat32,
-                  scratch, CeilDiv(columns, kPanel) * panel_size);
-  auto* values = reinterpret_cast<int16_t*>(scratch);
-  for (int64_t column = 0; zero_points_ != nullptr && column < columns; column += kPanel) {
-    std::array<int16_t, 2 * kPanel> zeros = {};
-    for (int64_t i = 0; i < 2 * std::min(kPanel, columns - column); ++i) {
-      zeros[i] = zero_points_[matrix * columns_ + first_column + column + i / 2];
-    }
-    for (int64_t k = 0; k < block_depth_; ++k, values += zeros.size()) {
-      for (size_t i = 0; i < zeros.size(); ++i)
-        values[i] = static_cast<int16_t>(values[i] - zeros[i]);
-    }
-  }
+  const bool are_bytes = ElementBytes(dtype_) == 1;
+  ConvertElements(are_bytes ? DType::kInt8 : dtype_, stored,
+                  are_bytes ? DType::kInt16 : DType::kFloat32, scratch,
+                  CeilDiv(columns, kPanel) * panel_lines_ * line_elements_);
   return scratch;
 }
 

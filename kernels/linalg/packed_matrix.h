@@ -23,7 +23,7 @@ template <class T>
 void PackPanels(const Matrix<T>& b, int64_t depth, int64_t columns, int64_t panel_depth, T* panels);
 
 // Floats multiply as float, and bytes as Int16Pair. For a CPU's dot products, bfloat16 multiplies
-// as BFloat16Pair, and bytes as ByteQuad: unsigned ones are then stored less 128. Depth counts in
+// as BFloat16Pair, and bytes as ByteQuad. Unsigned bytes are stored less 128. Depth counts in
 // lanes.
 class PackedMatrix {
  public:
@@ -42,15 +42,15 @@ class PackedMatrix {
   static absl::Status Pack(const RunContext& context, const Source& source, const Tensor& b,
                            Tensor& packed);
 
-  // `zero_points`, if any, are subtracted from integers: one for each column of the source.
-  PackedMatrix(const Tensor& packed, int64_t columns, const int16_t* zero_points = nullptr);
+  explicit PackedMatrix(const Tensor& packed);
 
   int64_t block_depth() const { return block_depth_; }
   int64_t panel_stride() const { return panel_lines_ * kPanelColumns<float>; }
   bool is_for_dots() const { return is_for_dots_; }
   bool needs_scratch() const { return dtype_ != DType::kFloat32 && !is_for_dots_; }
 
-  // Of bytes for dot products: adds to `sums` those of whole panels' columns, as they are stored.
+  // Of bytes: adds to `sums`, for each column of whole panels, the sum of its quads or the excess
+  // of its pairs.
   void AddColumnSums(int64_t matrix, int64_t first_column, int64_t columns, int32_t* sums) const;
 
   // The panels of one block from `first_column` on, which is the first of a panel. They are widened
@@ -59,15 +59,16 @@ class PackedMatrix {
                           std::byte* scratch) const;
 
  private:
+  const std::byte* Stored(int64_t matrix, int64_t block, int64_t first_column) const;
+
   const std::byte* data_;
   DType dtype_;
-  int64_t columns_;
   int64_t blocks_;
   int64_t panels_;
   bool is_for_dots_;
   int64_t panel_lines_;
+  int64_t line_elements_;
   int64_t block_depth_;
-  const int16_t* zero_points_;
 };
 
 }  // namespace tensord::linalg

@@ -8,6 +8,10 @@
 namespace tensord::linalg {
 
 // Numbers that follow each other in depth, the first in the lowest bits.
+//
+// Pairs are taken two at a time, as (a0 + b1)(a1 + b0), which has half the multiplications. That is
+// a0 b0 + a1 b1 with an excess of a0 a1 + b0 b1, which the caller takes out: it is the same along a
+// row, or down a column.
 enum class Int16Pair : int32_t {};
 enum class ByteQuad : int32_t {};  // Unsigned in a, and signed in b.
 enum class BFloat16Pair : int32_t {};

@@ -106,7 +106,7 @@ absl::Status SharedPass::Run(const Environment& environment, std::span<const Sha
     return std::min(columns, CeilDiv(columns, kPanel) * index / first.parts() * kPanel);
   };
   RunContext& leader = *shares[0].context;
-  const linalg::PackedMatrix weights(leader.input(1), columns);
+  const linalg::PackedMatrix weights(leader.input(1));
   const InputLayout no_inputs;
   return linalg::MultiplyColumns(RunContext(environment, {}, no_inputs, {}, {}),
                                  {.rows = ends.back(),

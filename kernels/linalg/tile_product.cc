@@ -121,7 +121,8 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& p) {
   max_columns_ = std::min((on_tiles_ ? 4 : 1) * kBlockBytes / panel_bytes * kPanelColumns<T>,
                           streams ? kStreamingColumns : kMaxBlockColumns);
   if (copies_b_ || (streams && !whole_panels)) {
-    panel_bytes_ = CeilDiv(std::min(max_columns_, p.columns), kPanelColumns<T>) * panel_bytes;
+    panel_bytes_ = CeilDiv(std::min(max_columns_, p.columns), kPanelColumns<T>) *
+                   (p.packed_b != nullptr ? p.packed_b->panel_stride() * kBytes : panel_bytes);
   }
   if (p.a.transposed) row_bytes_ = std::min(p.rows, kMaxPartRows / 2 + 2) * depth_step_ * kBytes;
   if (rounds_a_) {

@@ -1,13 +1,19 @@
 #include "kernels/linalg/units.h"
 
-#include <hwy/targets.h>
-
 #ifdef __x86_64__
 #include <cpuid.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 #endif
 
+// For each instruction set, from here on.
+#include "kernels/core/simd.h"
+
+namespace tensord::linalg::HWY_NAMESPACE {
+bool IsAvx512() { return HWY_TARGET == HWY_AVX3; }
+}  // namespace tensord::linalg::HWY_NAMESPACE
+
+#if HWY_ONCE
 namespace tensord::linalg {
 
 #ifdef __x86_64__
@@ -27,7 +33,7 @@ bool MayUseTiles() {
 }  // namespace
 
 Units AvailableUnits() {
-  if ((hwy::SupportedTargets() & HWY_TARGETS & HWY_AVX3) == 0) return {};
+  if (!TENSORD_DISPATCH(IsAvx512)()) return {};
   static const bool bytes = __builtin_cpu_supports("avx512vnni");
   static const bool bfloat16 = __builtin_cpu_supports("avx512bf16");
   static const bool tiles = bytes && bfloat16 && MayUseTiles();
@@ -38,3 +44,4 @@ Units AvailableUnits() { return {}; }
 #endif
 
 }  // namespace tensord::linalg
+#endif

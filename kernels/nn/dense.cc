@@ -97,9 +97,7 @@ absl::Status Forward(const RunContext& context, const Convolution& conv, const T
   const Chunks chunks(conv);
   const int64_t channels = conv.window.input_channels;
   const std::optional<linalg::PackedMatrix> packed =
-      conv.filter_is_packed
-          ? std::optional(linalg::PackedMatrix(filter, chunks.channels / conv.groups))
-          : std::nullopt;
+      conv.filter_is_packed ? std::optional(linalg::PackedMatrix(filter)) : std::nullopt;
   linalg::Product<float> whole = {.rows = chunks.pixels,
                                   .columns = chunks.channels / conv.groups,
                                   .depth = chunks.depth,

@@ -350,7 +350,7 @@ absl::StatusOr<bool> ConvolveWinograd(const RunContext& context, const Convoluti
                                       const Tensor& x, const Tensor& points,
                                       const linalg::Epilogue& epilogue, Tensor& y) {
   const Tiling tiling(conv);
-  const linalg::PackedMatrix filter(points, tiling.scheme.chunk);
+  const linalg::PackedMatrix filter(points);
   const int64_t workers = context.workers();
   const int64_t chunks = tiling.scheme.chunks;
 
