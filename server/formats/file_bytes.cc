@@ -45,8 +45,8 @@ absl::StatusOr<std::unique_ptr<FileBytes>> FileBytes::Read(int descriptor, int64
                                                            const AccountPtr& account) {
   if (size == 0) return InvalidArgument("the file is empty");
   ASSIGN_OR_RETURN(MemoryCharge charge, MemoryCharge::Make(account, size));
-  void* const data =
-      mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void* const data = mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                          MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
   if (data == MAP_FAILED)
     return Unavailable("the system has no %s for the file", FormatBytes(size));
   std::unique_ptr<FileBytes> file(new FileBytes(static_cast<char*>(data), size, std::move(charge)));

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/core/scanner.h"
 #include "kernels/core/status_macros.h"
+#include "kernels/core/utf8.h"
 #include "server/formats/triton/warm_up.h"
 #include "server/models/settings.h"
 
@@ -59,10 +59,9 @@ bool ModelFile::Update(const Place& place, const ModelLoader& loader) {
   const Clock::time_point start = Clock::now();
   const auto account = std::make_shared<MemoryAccount>(loader.budget, kNoCap, Tenure::kModel);
   ModelSources sources(place_.path, loader.find);
-  std::string digest;
-  absl::StatusOr<std::unique_ptr<FileBytes>> file = sources.ReadModelFile(account, digest);
+  absl::StatusOr<std::unique_ptr<FileBytes>> file = sources.ReadModelFile(account);
   if (sources.ModelFileChanged()) return false;
-  if (!others_changed && file.ok() && digest == tried_digest_) {
+  if (!others_changed && file.ok() && sources.digest() == tried_digest_) {
     tried_->AdoptStamp(sources);
     return false;
   }
@@ -70,21 +69,20 @@ bool ModelFile::Update(const Place& place, const ModelLoader& loader) {
   absl::StatusOr<Model> model = file.status().ok() ? absl::UnknownError("") : file.status();
   if (file.ok()) {
     loader.pool.Run([&] {
-      model = Load(*std::move(file), sources,
-                   {.name = name_,
-                    .digest = digest,
-                    .account = account,
-                    .version = version_,
-                    .statistics = statistics_},
-                   loader);
+      model =
+          Load(*std::move(file), sources,
+               {.name = name_, .account = account, .version = version_, .statistics = statistics_},
+               loader);
     });
   }
   sources.Close();
-  if (sources.OthersChanged()) return false;
+  const std::string digest = sources.digest();
+  if (sources.ModelFileChanged() || sources.OthersChanged()) return false;
   status_ = model.status();
   tried_ = absl::IsUnavailable(status_) ? std::nullopt : std::optional(std::move(sources));
   tried_digest_ = digest;
   if (!model.ok()) return false;
+  model->digest = digest;
   model->load_time = Clock::now() - start;
   model_ = std::make_shared<const Model>(*std::move(model));
   spdlog::info("loaded model {} with digest {}", Quote(model_->name), digest);

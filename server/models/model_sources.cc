@@ -43,15 +43,14 @@ absl::StatusOr<Descriptor> OpenRegular(const fs::path& path, struct stat& info) 
   return file;
 }
 
-// The SHA-256 of a file, in lower-case hexadecimal. Only what follows `start` is read.
-absl::StatusOr<std::string> Digest(std::string_view start, int descriptor, int64_t size) {
+// The SHA-256 of a file, in lower-case hexadecimal.
+absl::StatusOr<std::string> Digest(int descriptor, int64_t size) {
   const std::unique_ptr<EVP_MD_CTX, decltype(&EVP_MD_CTX_free)> hash(EVP_MD_CTX_new(),
                                                                      EVP_MD_CTX_free);
   EVP_DigestInit(hash.get(), EVP_sha256());
-  EVP_DigestUpdate(hash.get(), start.data(), start.size());
   std::vector<std::byte> chunk;
-  for (int64_t offset = std::ssize(start); offset < size; offset += std::ssize(chunk)) {
-    chunk.resize(std::min<int64_t>(size - offset, 1 << 20));
+  for (int64_t offset = 0; offset < size; offset += std::ssize(chunk)) {
+    chunk.resize(std::min<int64_t>(size - offset, 128 << 10));
     RETURN_IF_ERROR(ReadAt(descriptor, offset, chunk));
     EVP_DigestUpdate(hash.get(), chunk.data(), chunk.size());
   }
@@ -92,11 +91,11 @@ ModelSources::Stamp ModelSources::StampOf(const fs::path& path) {
           info.st_ctim.tv_sec, info.st_ctim.tv_nsec};
 }
 
-absl::StatusOr<std::unique_ptr<FileBytes>> ModelSources::ReadModelFile(const AccountPtr& account,
-                                                                       std::string& digest) {
+absl::StatusOr<std::unique_ptr<FileBytes>> ModelSources::ReadModelFile(const AccountPtr& account) {
   own_ = StampOf(path_);
   struct stat info{};
-  ASSIGN_OR_RETURN(const Descriptor file, OpenRegular(path_, info));
+  ASSIGN_OR_RETURN(Descriptor opened, OpenRegular(path_, info));
+  const auto file = std::make_shared<const Descriptor>(std::move(opened));
   is_fresh_ = std::abs(std::time(nullptr) - info.st_ctim.tv_sec) <= kSettlingSeconds;
   const int64_t size =
       IsTableName(path_) ? std::min<int64_t>(info.st_size, kMaxTableHeaderBytes) : info.st_size;
@@ -105,9 +104,12 @@ absl::StatusOr<std::unique_ptr<FileBytes>> ModelSources::ReadModelFile(const Acc
         "the file has %s; it must be under 2 GiB, with larger weights in files beside it",
         FormatBytes(info.st_size));
   }
-  ASSIGN_OR_RETURN(std::unique_ptr<FileBytes> bytes, FileBytes::Read(file.get(), size, account));
-  ASSIGN_OR_RETURN(digest, Digest(bytes->bytes(), file.get(), info.st_size));
-  return bytes;
+  digest_ = std::async([file = std::shared_ptr(file), size = info.st_size]() mutable {
+    return Digest(std::exchange(file, nullptr)->get(), size);
+  });
+  // After a write that leaves no trace, the digest must be the older of the two.
+  if (is_fresh_) digest_.wait();
+  return FileBytes::Read(file->get(), size, account);
 }
 
 absl::StatusOr<fs::path> ModelSources::Locate(const fs::path& neighbour, const fs::path& file) {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <future>
 #include <map>
 #include <memory>
 #include <set>
@@ -27,8 +28,11 @@ class ModelSources {
   ModelSources(std::filesystem::path path, FindModel find)
       : path_(std::move(path)), find_(std::move(find)) {}
 
-  absl::StatusOr<std::unique_ptr<FileBytes>> ReadModelFile(const AccountPtr& account,
-                                                           std::string& digest);
+  absl::StatusOr<std::unique_ptr<FileBytes>> ReadModelFile(const AccountPtr& account);
+
+  // Waits for the model file's digest, which is computed beside the loading. Empty if the file
+  // could not be read.
+  std::string digest() const { return digest_.valid() ? digest_.get().value_or("") : ""; }
 
   // `file` must lie in or below the model file's folder. If the model file is a link, `file` may be
   // one into the same place, as in a download cache or a Kubernetes volume.
@@ -71,6 +75,7 @@ class ModelSources {
   FindModel find_;
   Stamp own_ = {};
   bool is_fresh_ = false;
+  std::shared_future<absl::StatusOr<std::string>> digest_;
   std::map<std::filesystem::path, Stamp> others_;
   std::map<std::string, std::weak_ptr<const Model>, std::less<>> models_;
   std::filesystem::path
