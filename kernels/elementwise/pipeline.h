@@ -16,7 +16,7 @@ namespace tensord::elementwise {
 // Elementwise operations that run one block of the output at a time, so that the values between
 // them stay in the cache. A single kernel is a pipeline of one operation.
 //
-// It holds up to kMaxFusedInputs inputs and kMaxFusedNodes operations.
+// It holds up to kMaxChainInputs inputs and kMaxLinks operations.
 class Pipeline {
  public:
   // Names an input, by its position, or something made from the inputs.

@@ -28,7 +28,7 @@ ElementwiseOp::Constant ReadParameter(const Attrs& attrs, std::string_view name,
                                       DType compute) {
   alignas(double) ElementwiseOp::Constant constant = {};
   const int64_t* exact = attrs.Value(name).get_if<int64_t>();
-  if (exact != nullptr && compute == DType::kInt64) {
+  if (exact != nullptr && meeting == DType::kInt64) {
     std::memcpy(constant.data(), exact, sizeof(*exact));
     return constant;
   }

@@ -80,7 +80,7 @@ void AddFillKernels(std::vector<Kernel>& kernels) {
   kernels.push_back({
       .name = "OnesLike",
       .doc = "Ones, in the dtype and shape of x.",
-      .inputs = {{"x", kNumbers}},
+      .inputs = {{"x", kNumbers | DTypeSet{DType::kUint64}}},
       .example = "x=[[1,2],[3,4]]",
       .plan = PlanOnesLike,
   });

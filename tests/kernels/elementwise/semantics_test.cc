@@ -50,6 +50,7 @@ TEST(ElementwiseTest, KnownValues) {
       {"given slope", "LeakyRelu", "x=int32:[-4,5] alpha=0.5", {"[-2,5]"}},
       {"slope per column", "Prelu", "x=[[-1,2],[3,-4]] alpha=[0.5,0.25]", {"[[-0.5,2],[3,-1]]"}},
       {"default alpha", "Step", "x=[-1,0,2,NaN]", {"[0,0,1,NaN]"}},
+      {"alpha saturates", "Step", "x=uint32:[0,7] alpha=-1", {"uint32:[0,1]"}},
       {"given alpha", "Step", "x=int32:[-1,0,2] alpha=-3", {"int32:[-3,-3,1]"}},
       {"both branches", "EluGrad", "dy=[4,2] y=[-0.5,3]", {"[2,2]"}},
       {"both ends",
