@@ -18,7 +18,7 @@ if(PROJECT_IS_TOP_LEVEL)
   add_compile_options(-pthread -Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare
     $<$<CXX_COMPILER_ID:GNU>:-fvect-cost-model=dynamic>
     # GCC 12 raises these falsely inside std::string and absl::InlinedVector.
-    $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict> $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+    "$<$<CXX_COMPILER_ID:GNU>:-Wno-restrict;-Wno-maybe-uninitialized;-Wno-array-bounds>")
   set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
   set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 

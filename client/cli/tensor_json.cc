@@ -11,6 +11,7 @@
 #include "kernels/core/scanner.h"
 #include "kernels/core/spelling.h"
 #include "kernels/core/status_macros.h"
+#include "kernels/core/utf8.h"
 
 namespace tensord::cli {
 namespace {

@@ -106,15 +106,6 @@ absl::Status Scanner::Expected(std::string_view what) const {
                       At('"') ? "a string" : Quote(word.empty() ? rest().substr(0, 1) : word)));
 }
 
-bool IsUtf8(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const Utf8Character character = FirstCharacter(bytes);
-    if (!character.valid) return false;
-    bytes.remove_prefix(character.length);
-  }
-  return true;
-}
-
 std::string FormatString(std::string_view bytes) {
   std::string text = "\"";
   while (!bytes.empty()) {

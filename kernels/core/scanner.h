@@ -44,8 +44,6 @@ class Scanner {
   size_t position_ = 0;
 };
 
-bool IsUtf8(std::string_view bytes);
-
 // `bytes` as a string that Scanner::TakeString reads back. It is JSON if `bytes` is UTF-8.
 std::string FormatString(std::string_view bytes);
 

@@ -13,6 +13,10 @@ absl::Status WithContext(const absl::Status& status, std::string_view context) {
   return {status.code(), absl::StrCat(ToAbsl(context), ": ", status.message())};
 }
 
+absl::Status About(const absl::Status& status, std::string_view what, std::string_view name) {
+  return status.ok() ? status : WithContext(status, absl::StrFormat("%s %s", what, Quote(name)));
+}
+
 std::string Quote(std::string_view text) {
   constexpr size_t kMaxBytes = 120;
   const std::string escaped = absl::StrReplaceAll(ToAbsl(Truncate(text, kMaxBytes)),

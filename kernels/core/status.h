@@ -38,6 +38,9 @@ absl::Status Unavailable(const absl::FormatSpec<Args...>& format, const Args&...
 // `status` with "context: " before its message. OK stays OK.
 absl::Status WithContext(const absl::Status& status, std::string_view context);
 
+// `status` with `input "x": ` before its message, where `what` is "input". OK stays OK.
+absl::Status About(const absl::Status& status, std::string_view what, std::string_view name);
+
 // A caller's text, fit for a message: in double quotes, printable, and cut if it is long.
 std::string Quote(std::string_view text);
 

@@ -66,6 +66,15 @@ std::string_view Truncate(std::string_view text, size_t max_bytes) {
   return text.substr(0, end);
 }
 
+bool IsUtf8(std::string_view bytes) {
+  while (!bytes.empty()) {
+    const Utf8Character character = FirstCharacter(bytes);
+    if (!character.valid) return false;
+    bytes.remove_prefix(character.length);
+  }
+  return true;
+}
+
 std::string EscapeUnprintable(std::string_view text) {
   std::string escaped;
   while (!text.empty()) {

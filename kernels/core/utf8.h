@@ -23,6 +23,8 @@ struct Utf8Character {
 // Requires that `text` is not empty.
 Utf8Character FirstCharacter(std::string_view text);
 
+bool IsUtf8(std::string_view bytes);
+
 void AppendUtf8(char32_t code, std::string& text);
 
 inline bool StartsCharacter(char byte) { return (byte & 0xC0) != 0x80; }

@@ -116,7 +116,7 @@ absl::Status LargestGradient(const RunContext& context, const Window& window, Se
 absl::Status CheckPlacesFit(std::string_view name, const TensorSpec& spec) {
   constexpr int64_t kMax = std::numeric_limits<int32_t>::max();
   if (spec.num_elements() <= kMax) return absl::OkStatus();
-  return InvalidArgument("%s may have at most %d elements, got %s", std::string(name), kMax, spec);
+  return InvalidArgument("%s may have at most %d elements, got %s", name, kMax, spec);
 }
 
 }  // namespace tensord::nn

@@ -25,7 +25,7 @@ absl::StatusOr<Dims> PerAxis(const Attrs& attrs, std::string_view name, int spat
   Dims values = attrs.Ints(name);
   if (values.size() == 1) return Dims(spatial_rank, values[0]);
   if (std::ssize(values) == spatial_rank) return values;
-  return InvalidArgument("%s must be one integer or %d, got %s", std::string(name), spatial_rank,
+  return InvalidArgument("%s must be one integer or %d, got %s", name, spatial_rank,
                          FormatInts(values));
 }
 

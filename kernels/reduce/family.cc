@@ -11,7 +11,7 @@ namespace {
 Inferred InferArgExtreme(const SymbolicCall& call) {
   SymbolicSpec y = {DType::kInt32, call.input(0).dims};
   const std::optional<int> axis = AxisOf(call.attrs().Int("axis"), y.rank());
-  if (!axis) return Inferred::Nothing();
+  if (!axis) return Inferred::Never();
   y.dims.erase(y.dims.begin() + *axis);
   return Inferred::One(std::move(y));
 }

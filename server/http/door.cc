@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "kernels/core/scanner.h"
+#include "kernels/core/utf8.h"
 #include "server/http/http_call.h"
 #include "server/http/infer_handler.h"
 #include "server/http/json_reader.h"

@@ -40,10 +40,6 @@ absl::Status Bookkeeping::Settle(const AccountPtr& account) {
   return absl::OkStatus();
 }
 
-absl::Status About(const absl::Status& status, std::string_view what, std::string_view name) {
-  return status.ok() ? status : WithContext(status, absl::StrFormat("%s %s", what, Quote(name)));
-}
-
 absl::Status InNode(const absl::Status& status, std::string_view name, std::string_view kind) {
   if (status.ok() || kind.empty()) return status;
   if (name.empty()) return WithContext(status, kind);

@@ -111,9 +111,6 @@ struct Graph {
   Bookkeeping bookkeeping;
 };
 
-// `status` with `input "x": ` before its message, where `what` is "input". OK stays OK.
-absl::Status About(const absl::Status& status, std::string_view what, std::string_view name);
-
 // `status` with `node "logits" (BatchMatMul): ` before its message, or only the kind if the node
 // has no name. OK stays OK.
 absl::Status InNode(const absl::Status& status, std::string_view name, std::string_view kind);

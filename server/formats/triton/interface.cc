@@ -11,7 +11,6 @@
 #include "kernels/core/spelling.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/core/utf8.h"
-#include "server/engine/ir/graph.h"
 #include "server/formats/triton/data_types.h"
 
 namespace tensord::triton {
