@@ -76,6 +76,29 @@ describe('the backend', () => {
     assert.throws(() => divide(0), { code: 'INVALID_ARGUMENT' });
   });
 
+  /** The server computes the index, from more values than the client follows. */
+  const pick = (x: tf.Tensor, index: number) =>
+    tf.tidy(() => tf.gather(x, tf.fill([100], index, 'int32').slice(0, 1)));
+
+  it('queues a call on computed indices, whose fault fails only what follows from it', async () => {
+    const x = tf.tensor1d([5, 6]);
+    for (const index of [0, 1]) pick(x, index).neg();
+    tf.fill([100], 2, 'int32');
+    const [bad, good] = await whileFrozen(() => [pick(x, 2).neg(), pick(x, 1).neg()]);
+    assert.deepEqual(await good.array(), [-6]);
+    await assert.rejects(bad.data(), { code: 'INVALID_ARGUMENT', message: /GatherV2.*2/ });
+    assert.throws(() => bad.neg().dataSync(), { code: 'INVALID_ARGUMENT' });
+    assert.deepEqual(pick(x, 0).arraySync(), [5]);
+  });
+
+  it('keeps the weights when a training step has a bad computed index', () => {
+    const weights = tf.variable(tf.tensor1d([5, 6]));
+    const step = (index: number) => tf.train.sgd(1).minimize(() => pick(weights, index).sum());
+    for (const index of [0, 1]) step(index);
+    assert.throws(() => step(2), /index value 2 is not in \[0, 1\]/);
+    assert.deepEqual(weights.arraySync(), [4, 5]);
+  });
+
   it('tells attributes apart that JSON does not', () => {
     const values = [NaN, Infinity, -Infinity, 0, -0];
     for (const value of [...values, ...values, ...values])

@@ -1,4 +1,4 @@
-import type { NamedAttrMap, NamedTensorInfoMap, TensorInfo } from '@tensorflow/tfjs-core';
+import { engine, type NamedAttrMap, type NamedTensorInfoMap, type TensorInfo } from '@tensorflow/tfjs-core';
 import type { Attrs, AttrValue } from '../attrs';
 import { Arity, type KernelInfo } from '../protocol';
 import type { Storage } from './storage';
@@ -45,7 +45,11 @@ export function bindCall(
   return { kernel, args, attrs };
 }
 
-/** Calls with the same signature succeed alike, with outputs of the same dtypes and shapes. */
+/**
+ * Calls with the same signature have outputs of the same dtypes and shapes. They also succeed alike,
+ * but for computed values, such as indices: checking those would wait for all the work before them.
+ * Under a gradient they are checked, or an optimizer would replace its weights with the failure.
+ */
 export function signatureOf({ kernel, args, attrs }: KernelCall): string {
   let signature = kernel.name;
   for (const name in attrs) signature += ` ${name}=${spell(attrs[name])}`;
@@ -54,7 +58,10 @@ export function signatureOf({ kernel, args, attrs }: KernelCall): string {
     const valuesMatter =
       declared.valuesMatter ||
       (declared.integerValuesMatter && args.every((arg) => arg.tensor.dtype !== 'float32'));
-    if (valuesMatter) signature += storage.fingerprint;
+    if (!valuesMatter) continue;
+    const isChecked =
+      kernel.dataDependentShape || !storage.isComputed || engine().state.gradientDepth > 0;
+    if (isChecked) signature += storage.fingerprint;
   }
   return signature;
 }

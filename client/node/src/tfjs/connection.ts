@@ -28,8 +28,8 @@ let ioThread: Worker | undefined;
 
 /**
  * A session that can be waited on synchronously. Commands are queued without waiting; if one
- * fails, the next `check` or read throws its error. Only a pending `read` keeps the
- * process alive.
+ * fails, its outputs hold the error, and unless its arguments were at fault the next `check` or read
+ * throws it too. Only a pending `read` keeps the process alive.
  */
 export class Connection {
   /** The server's kernels. */
@@ -234,6 +234,7 @@ export class Connection {
   }
 
   private defer(error: TensordError, command: number): void {
+    if (error.code === 'INVALID_ARGUMENT') return; // One request's bad index must not fail another.
     if (command < this.reportedBefore || this.deferred) return;
     this.deferred = error;
     this.setbacks++;

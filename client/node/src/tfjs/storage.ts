@@ -37,6 +37,7 @@ export class Storage {
   private setbacks: number;
   private held?: Tensor;
   private recipe?: Recipe;
+  private isOutput = false;
   /** The positions of strings that were never set. Kernels see them as empty. */
   private unset: number[] = [];
 
@@ -68,6 +69,7 @@ export class Storage {
     recipe?: Recipe,
   ): Storage {
     const storage = new Storage(connection);
+    storage.isOutput = true;
     storage.recipe = recipe;
     storage.held = recipe?.values;
     storage.views.push({ dtype, shape, id });
@@ -87,6 +89,11 @@ export class Storage {
   /** Whether it is small, and has a fingerprint that can come again. */
   get isKnown(): boolean {
     return !!this.recipe || (!!this.held && this.held.data.length <= SMALL_ELEMENTS);
+  }
+
+  /** Whether it is a kernel's output, other than one from small constants. */
+  get isComputed(): boolean {
+    return this.isOutput && !this.recipe;
   }
 
   /** The id under which `connection` has this data with the given dtype and shape. */
