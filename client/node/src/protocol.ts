@@ -2,7 +2,7 @@
 
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { type INamespace, type Long, Root } from 'protobufjs/light';
+import { type INamespace, type Long, Root, type Type } from 'protobufjs/light';
 
 /** A 64-bit field: written as a number, read as a Long. */
 export type Int64 = number | Long;
@@ -161,14 +161,17 @@ const root = Root.fromJSON(
   JSON.parse(readFileSync(join(__dirname, 'protocol.json'), 'utf8')) as INamespace,
 );
 
+const types: Partial<Record<keyof Messages, Type>> = {};
+const typeOf = (name: keyof Messages) => (types[name] ??= root.lookupType(`tensord.v1.${name}`));
+
 export function encode<Name extends keyof Messages>(
   name: Name,
   message: Messages[Name],
 ): Uint8Array {
-  return root.lookupType(`tensord.v1.${name}`).encode(message).finish();
+  return typeOf(name).encode(message).finish();
 }
 
 /** The result's byte fields are views of `bytes`. */
 export function decode<Name extends keyof Messages>(name: Name, bytes: Uint8Array): Messages[Name] {
-  return root.lookupType(`tensord.v1.${name}`).decode(bytes) as unknown as Messages[Name];
+  return typeOf(name).decode(bytes) as unknown as Messages[Name];
 }

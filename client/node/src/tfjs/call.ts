@@ -1,4 +1,9 @@
-import { engine, type NamedAttrMap, type NamedTensorInfoMap, type TensorInfo } from '@tensorflow/tfjs-core';
+import {
+  engine,
+  type NamedAttrMap,
+  type NamedTensorInfoMap,
+  type TensorInfo,
+} from '@tensorflow/tfjs-core';
 import type { Attrs, AttrValue } from '../attrs';
 import { Arity, type KernelInfo } from '../protocol';
 import type { Storage } from './storage';

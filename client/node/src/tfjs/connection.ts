@@ -14,9 +14,14 @@ import type { Tensor } from '../tensor';
 import { Counter, type OpenRequest, type SessionEvent, transferable } from './bridge';
 
 // A batch goes out when a result is needed, when the event loop turns, or at one of these sizes, so
-// that the server computes while the next is put together.
-const BATCH_COMMANDS = 48;
+// that the server computes while the next is put together. Each wakes two threads, so the limit on
+// commands doubles while the caller does not pause.
+const FIRST_BATCH_COMMANDS = 48;
+const MAX_BATCH_COMMANDS = 384;
 const BATCH_BYTES = 256 << 10;
+
+/** Past this many, all are released and prepared again. */
+const MAX_PREPARED_CALLS = 8192;
 
 /** With more than this waiting for the network, the caller blocks. */
 const MAX_UNSENT_BYTES = 32 << 20;
@@ -43,8 +48,11 @@ export class Connection {
   private readonly port: MessagePort;
   private readonly counters = new Int32Array(new SharedArrayBuffer(8));
   private readonly queue = new CommandQueue((error, command) => this.defer(error, command));
+  private readonly prepared = new Map<string, number>();
+  private preparedSetbacks = 0;
   private seenChanges = 0;
   private batchBytes = 0;
+  private batchCommands = FIRST_BATCH_COMMANDS;
   private flushScheduled = false;
   private nextId = 1;
   private ended?: TensordError;
@@ -93,10 +101,24 @@ export class Connection {
     return this.nextId - count;
   }
 
-  push(command: pb.Command): void {
-    if (this.queue.batchLength >= BATCH_COMMANDS) this.flushWithBackpressure();
-    this.queue.push(command);
-    this.flushSoon();
+  /** Queues a call, and returns its first output's id. It is encoded and sent once for each `key`. */
+  run(key: string, encode: () => pb.Call, inputs: number[], outputCount: number): number {
+    if (this.preparedSetbacks !== this.setbacks || this.prepared.size >= MAX_PREPARED_CALLS) {
+      this.release([...this.prepared.values()]);
+      this.prepared.clear();
+      this.preparedSetbacks = this.setbacks;
+    }
+    let prepared = this.prepared.get(key);
+    if (prepared === undefined) {
+      prepared = this.newIds();
+      this.push({ prepare: { id: prepared, call: encode() } });
+      this.prepared.set(key, prepared);
+    }
+    const firstId = this.newIds(outputCount);
+    const outputs: number[] = [];
+    for (let i = 0; i < outputCount; i++) outputs.push(firstId + i);
+    this.push({ run: { prepared, inputs, outputs } });
+    return firstId;
   }
 
   /** Stores a tensor and returns its id. Its data is copied before this returns, unless `owned`. */
@@ -145,6 +167,16 @@ export class Connection {
 
   close(): void {
     this.end(new TensordError('CANCELLED', 'the tensord backend was disposed'));
+  }
+
+  private push(command: pb.Command): void {
+    const limit = this.batchCommands;
+    if (this.queue.batchLength >= limit) {
+      this.flushWithBackpressure();
+      this.batchCommands = Math.min(2 * limit, MAX_BATCH_COMMANDS);
+    }
+    this.queue.push(command);
+    this.flushSoon();
   }
 
   /** Sends a command now. If it fails after a queued one did, that one's error is the cause. */
@@ -267,6 +299,7 @@ export class Connection {
     if (this.queue.batchLength === 0) return;
     const request = transferable(this.queue.takeBatch());
     this.batchBytes = 0;
+    this.batchCommands = FIRST_BATCH_COMMANDS;
     Atomics.add(this.counters, Counter.UnsentBytes, request.length);
     this.port.postMessage(request, [request.buffer]);
   }

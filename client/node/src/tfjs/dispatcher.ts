@@ -21,7 +21,7 @@ export interface Outputs {
  * remembers the dtypes and shapes that the server gave, and queues later calls without waiting.
  */
 export class Dispatcher {
-  private readonly learnt = new Map<string, { specs: readonly TensorSpec[]; prepared?: number }>();
+  private readonly learnt = new Map<string, readonly TensorSpec[]>();
   private setbacks = 0;
 
   constructor(readonly connection: Connection) {}
@@ -29,25 +29,21 @@ export class Dispatcher {
   run(call: KernelCall): Outputs {
     const { connection } = this;
     connection.check();
-    if (this.setbacks !== connection.setbacks || this.learnt.size >= MAX_SIGNATURES) this.forget();
+    if (this.setbacks !== connection.setbacks || this.learnt.size >= MAX_SIGNATURES) {
+      this.learnt.clear();
+      this.setbacks = connection.setbacks;
+    }
 
     const inputs = call.args.map(({ storage, tensor }) => storage.idFor(connection, tensor));
     const signature = signatureOf(call);
-    const known = this.learnt.get(signature);
-    if (!known) {
-      const outputs = this.runAndWait(call, inputs);
-      this.learnt.set(signature, { specs: outputs.specs });
-      return outputs;
+    const specs = this.learnt.get(signature);
+    if (specs) {
+      const firstId = connection.run(signature, () => encodeCall(call), inputs, specs.length);
+      return { firstId, specs };
     }
-
-    if (known.prepared === undefined) {
-      known.prepared = connection.newIds();
-      connection.push({ prepare: { id: known.prepared, call: encodeCall(call) } });
-    }
-    const { specs, prepared } = known;
-    const firstId = connection.newIds(specs.length);
-    connection.push({ run: { prepared, inputs, outputs: specs.map((_, i) => firstId + i) } });
-    return { firstId, specs };
+    const outputs = this.runAndWait(call, inputs);
+    this.learnt.set(signature, outputs.specs);
+    return outputs;
   }
 
   private runAndWait(call: KernelCall, inputs: number[]): Outputs {
@@ -72,12 +68,6 @@ export class Dispatcher {
       connection.release([firstId]); // It holds the error.
       throw explainRefusal(call, error, (storage) => storage.readSync(connection));
     }
-  }
-
-  private forget(): void {
-    this.connection.release([...this.learnt.values()].flatMap(({ prepared }) => prepared ?? []));
-    this.learnt.clear();
-    this.setbacks = this.connection.setbacks;
   }
 }
 

@@ -170,10 +170,8 @@ export class Storage {
   }
 
   private derive(kernel: string, attrs: Partial<TensorSpec>, from: number): number {
-    const id = this.connection.newIds();
-    const call = { kernel, attrs: encodeAttrs(attrs), inputNames: ['x'] };
-    this.connection.push({ run: { call, inputs: [from], outputs: [id] } });
-    return id;
+    const encode = () => ({ kernel, attrs: encodeAttrs(attrs), inputNames: ['x'] });
+    return this.connection.run(kernel + JSON.stringify(attrs), encode, [from], 1);
   }
 
   private hold(tensor: Tensor): Tensor {
