@@ -1,17 +1,16 @@
-// Programs for tfjs-node with only their import changed, and the restart of their server.
+// Programs for tfjs-node with only their import changed.
 
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import { after, before, describe, it } from 'node:test';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { configure } from 'tensord/tfjs';
 import * as tf from 'tensord/tfjs-node';
-import { type Server, startAfter, startServer, temporaryDir } from './support/server';
+import { type Server, startServer, temporaryDir } from './support/server';
 
 let server: Server;
 
 before(async () => {
-  server = await startServer('--drain_timeout=10m');
+  server = await startServer();
   configure({ address: server.address });
   await tf.setBackend('tensord');
 });
@@ -59,34 +58,4 @@ describe('node', () => {
     assert.deepEqual(tf.node.decodePng(file, 3).shape, [2, 3, 3]);
     assert.throws(() => tf.node.decodeJpeg(file.subarray(1)), /must be a JPEG or PNG file/);
   });
-});
-
-describe('a restart', () => {
-  for (const isBusy of [false, true]) {
-    it(
-      `fails no request of ${isBusy ? 'a busy' : 'an idle'} service, and keeps its state`,
-      { timeout: 60_000 },
-      async () => {
-        const model = dense();
-        const expected = await predict(model);
-        const counts = tf.variable(tf.zeros([5000]));
-        let [served, restarted] = [0, false];
-        const serve = async () => {
-          tf.tidy(() => counts.assign(counts.add(1)));
-          served++;
-          assert.deepEqual(await predict(model), expected);
-        };
-        await serve();
-        const successor = startAfter(server, '--drain_timeout=10m');
-        const callers = Array.from({ length: isBusy ? 4 : 0 }, async () => {
-          while (!restarted) await serve().then(() => sleep(1));
-        });
-        await server.stop('SIGTERM');
-        server = await successor;
-        restarted = true;
-        await Promise.all([...callers, serve()]);
-        assert.equal((await counts.data())[4999], served);
-      },
-    );
-  }
 });

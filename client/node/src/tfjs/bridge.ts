@@ -10,6 +10,8 @@ export interface OpenRequest {
   options: ConnectionOptions;
   port: MessagePort;
   counters: Int32Array;
+  /** The session's first request. Its one response shows that the session is open, and is dropped. */
+  greeting: Uint8Array;
 }
 
 /** Positions in the shared `counters`. */

@@ -72,10 +72,12 @@ export class Connection {
     // The process's own flags, such as --import or --input-type, are not meant for this thread.
     ioThread ??= new Worker(join(__dirname, 'io-thread.js'), { execArgv: [] });
     ioThread.unref();
+    this.queue.push({ sync: {} });
     const request: OpenRequest = {
       options: { ...options, address: this.address },
       port: port2,
       counters: this.counters,
+      greeting: this.queue.takeBatch(),
     };
     ioThread.postMessage(request, [port2]);
 
@@ -145,9 +147,14 @@ export class Connection {
   }
 
   readSync(id: number): Tensor {
-    const tensor = this.block<Tensor>((outcome) => this.queue.read(id, outcome));
+    const tensor = this.salvage(id);
     this.check();
     return tensor;
+  }
+
+  /** As `readSync`, but throws only if this tensor cannot be had. */
+  salvage(id: number): Tensor {
+    return this.block((outcome) => this.queue.read(id, outcome));
   }
 
   async read(id: number): Promise<Tensor> {

@@ -1,7 +1,7 @@
 // The thread that owns the backend's gRPC streams. It moves bytes and decodes nothing.
 
 import { parentPort } from 'node:worker_threads';
-import { Channel } from '../channel';
+import { Channel, type Stream } from '../channel';
 import { TensordError } from '../error';
 import { Counter, type OpenRequest, type SessionEvent, transferable } from './bridge';
 
@@ -10,7 +10,40 @@ const CONNECT_TIMEOUT_MS = 5000;
 /** An empty request asks whether the server is draining. */
 const DRAIN_POLL_MS = 500;
 
-async function serve({ options, port, counters }: OpenRequest): Promise<void> {
+/** Resolves once a server has answered `greeting`. Until then a lost one costs no tensor. */
+function openSession(
+  channel: Channel,
+  greeting: Uint8Array,
+  timeoutMs: number,
+  receive: (response: Uint8Array) => void,
+  ended: (error?: Error) => void,
+): Promise<Stream> {
+  return channel.retry({ timeoutMs }, (attempt) => {
+    const late = new AbortController();
+    const timer = setTimeout(
+      () => late.abort(new TensordError('DEADLINE_EXCEEDED', 'the server did not open a session')),
+      attempt.timeoutMs,
+    );
+    return new Promise<Stream>((resolve, reject) => {
+      let isOpen = false;
+      const stream = channel.openSession(
+        { signal: late.signal },
+        (response) => {
+          if (isOpen) return receive(response);
+          isOpen = true;
+          resolve(stream);
+        },
+        (error) => {
+          if (isOpen) return ended(error);
+          reject(error ?? new TensordError('UNAVAILABLE', 'the server ended the session'));
+        },
+      );
+      stream.write(greeting, () => {});
+    }).finally(() => clearTimeout(timer));
+  });
+}
+
+async function serve({ options, port, counters, greeting }: OpenRequest): Promise<void> {
   const wake = () => {
     Atomics.add(counters, Counter.Changes, 1);
     Atomics.notify(counters, Counter.Changes);
@@ -34,8 +67,12 @@ async function serve({ options, port, counters }: OpenRequest): Promise<void> {
   let channel: Channel | undefined;
   try {
     channel = new Channel(options);
-    forward('kernels', await channel.query('ListKernels', { timeoutMs: CONNECT_TIMEOUT_MS }));
-    const stream = channel.openSession({}, (response) => forward('response', response), end);
+    const deadline = Date.now() + CONNECT_TIMEOUT_MS;
+    const kernels = await channel.query('ListKernels', { timeoutMs: CONNECT_TIMEOUT_MS });
+    const timeLeft = Math.max(deadline - Date.now(), 0);
+    const receive = (response: Uint8Array) => forward('response', response);
+    const stream = await openSession(channel, greeting, timeLeft, receive, end);
+    forward('kernels', kernels);
     port.on('message', (request: Uint8Array | null) => {
       if (!request) return close();
       stream.write(request, () => {

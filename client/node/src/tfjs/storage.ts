@@ -131,7 +131,7 @@ export class Storage {
 
   /** Keeps the values here, whatever their size, until another session needs them. */
   rescue(connection: Connection): void {
-    if (connection === this.connection) this.held ??= connection.readSync(this.views[0].id);
+    if (connection === this.connection) this.held ??= connection.salvage(this.views[0].id);
   }
 
   /** What a read gave, as TensorFlow.js wrote it. */
