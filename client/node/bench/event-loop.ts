@@ -3,6 +3,7 @@
 //
 //   node build/bench/event-loop.js [--runs=200] [--warm_up=50] [--workers=N] [--only=REGEX]
 
+import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
 import * as tf from '@tensorflow/tfjs';

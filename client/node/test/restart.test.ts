@@ -78,7 +78,7 @@ describe('a rolling restart', () => {
     t.after(() => server.stop());
     configure({ address: server.address });
     await tf.setBackend('tensord');
-    const kept = tf.range(0, 5000).neg();
+    const kept = tf.tidy(() => tf.range(0, 5000).neg());
     const large = () => tf.fill([1 << 21], 1);
     large().dispose();
     server.freeze();
