@@ -128,23 +128,24 @@ export class Session {
     return new Promise((resolve, reject) => {
       if (this.failure) throw this.failure;
       enqueue({ resolve, reject });
-      this.stream.write(this.queue.takeBatch(), () => {});
+      this.send();
     });
   }
 
   private async sendAndWaitForRoom(command: pb.Command): Promise<void> {
     if (this.failure) throw this.failure;
     this.queue.push(command);
-    const written = new Promise<void>((resolve) =>
-      this.stream.write(this.queue.takeBatch(), resolve),
-    );
-    await Promise.race([written, this.ended]);
+    await Promise.race([new Promise<void>((resolve) => this.send(resolve)), this.ended]);
   }
 
   private free(ids: number[]): void {
     if (this.failure) return;
     this.queue.release(ids);
-    this.stream.write(this.queue.takeBatch(), () => {});
+    this.send();
+  }
+
+  private send(written = () => {}): void {
+    this.stream.write(this.queue.takeBatch(), written);
   }
 
   private idOf(label: string, tensor: RemoteTensor): number {

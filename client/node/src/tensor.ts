@@ -25,7 +25,7 @@ interface DataOf {
 }
 
 export type DType = keyof DataOf;
-export type NumericData = DataOf[Exclude<DType, 'string'>];
+type NumericData = DataOf[Exclude<DType, 'string'>];
 
 export interface TensorSpec {
   readonly dtype: DType;

@@ -186,9 +186,7 @@ function withoutPosition(name: string): string {
 }
 
 function fixedShape(name: string, { shape }: ModelInput): number[] {
-  const sizes = shape?.map((size, axis) =>
-    size !== null && size >= 0 ? size : axis === 0 ? 1 : -1,
-  );
+  const sizes = shape?.map((size, axis) => (isOpen(size) ? (axis === 0 ? 1 : -1) : size!));
   if (!sizes || sizes.includes(-1)) {
     throw new Error(
       `cannot export: the model leaves the shape of input "${name}" open (${sizes ? `[${sizes.join()}]` : 'any rank'}). ` +
