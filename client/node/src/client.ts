@@ -5,10 +5,12 @@ import { TensordError } from './error';
 import { encodeGraph, type Graph } from './graph';
 import {
   decodeKernels,
+  decodeModelProblems,
   decodeModels,
   decodeServerInfo,
   type KernelInfo,
   type ModelInfo,
+  type ModelProblem,
   type ServerInfo,
 } from './info';
 import type { CallOptions, ConnectionOptions } from './options';
@@ -91,6 +93,11 @@ export class Client {
 
   async listModels(options: CallOptions = {}): Promise<ModelInfo[]> {
     return decodeModels(await this.channel.query('ListModels', options));
+  }
+
+  /** What is in the model folder but not served, and why. */
+  async listModelProblems(options: CallOptions = {}): Promise<ModelProblem[]> {
+    return decodeModelProblems(await this.channel.query('ListModels', options));
   }
 
   async serverInfo(options: CallOptions = {}): Promise<ServerInfo> {

@@ -2,7 +2,7 @@
 
 import { type AttrValue, decodeValue } from './attrs';
 import { decodeDType, decodeShape } from './codec';
-import { Arity, decode, toNumber } from './protocol';
+import { Arity, decode, type GraphInput, toNumber } from './protocol';
 import { type DType, DTYPE_NAMES, DTYPES } from './tensor';
 
 export interface KernelInfo {
@@ -16,13 +16,35 @@ export interface KernelInfo {
   outputs: string[];
 }
 
+/** A model's input or output, as far as the server knows it. A size of -1 is any size. */
+export interface ValueInfo {
+  name: string;
+  dtype?: DType;
+  shape?: number[];
+}
+
 export interface ModelInfo {
   name: string;
-  /** A size of -1 takes any size. */
-  inputs: { name: string; dtype: DType; shape: number[] }[];
+  /** The highest that is served, which is the one that runs. */
+  version: number;
+  inputs: ValueInfo[];
   outputs: string[];
+  /** For each of `outputs`. */
+  outputTypes: ValueInfo[];
   /** The SHA-256 of the model's file. */
   digest: string;
+}
+
+/** By their numbers in the protocol. */
+const PROBLEM_KINDS = ['unknown', 'loading', 'failed', 'unloaded', 'ignored'] as const;
+
+/** Something in the model folder that is not served as it lies there. */
+export interface ModelProblem {
+  name: string;
+  /** Empty if it is about all of them. */
+  version: string;
+  kind: (typeof PROBLEM_KINDS)[number];
+  reason: string;
 }
 
 export interface ServerInfo {
@@ -69,15 +91,31 @@ export function decodeKernels(response: Uint8Array): KernelInfo[] {
 
 /** @internal */
 export function decodeModels(response: Uint8Array): ModelInfo[] {
-  return decode('ListModelsResponse', response).models.map(({ name, inputs, outputs, digest }) => ({
+  return decode('ListModelsResponse', response).models.map((model) => ({
+    name: model.name,
+    version: toNumber(model.version),
+    inputs: model.inputs.map(decodeValueInfo),
+    outputs: model.outputs,
+    outputTypes: model.outputTypes.map(decodeValueInfo),
+    digest: model.digest,
+  }));
+}
+
+function decodeValueInfo({ name, dtype, shape }: GraphInput): ValueInfo {
+  return {
     name,
-    inputs: inputs.map(({ name, dtype, shape }) => ({
-      name,
-      dtype: decodeDType(dtype),
-      shape: decodeShape(shape),
-    })),
-    outputs,
-    digest,
+    ...(dtype !== 0 && { dtype: decodeDType(dtype) }),
+    ...(shape && { shape: decodeShape(shape) }),
+  };
+}
+
+/** @internal */
+export function decodeModelProblems(response: Uint8Array): ModelProblem[] {
+  return decode('ListModelsResponse', response).problems.map(({ name, version, kind, reason }) => ({
+    name,
+    version,
+    kind: PROBLEM_KINDS[kind] ?? 'unknown',
+    reason,
   }));
 }
 

@@ -144,7 +144,15 @@ interface Messages {
   SessionResponse: { replies: Reply[]; draining: boolean };
   ListKernelsResponse: { kernels: KernelInfo[] };
   ListModelsResponse: {
-    models: { name: string; inputs: GraphInput[]; outputs: string[]; digest: string }[];
+    models: {
+      name: string;
+      inputs: GraphInput[];
+      outputs: string[];
+      outputTypes: GraphInput[];
+      digest: string;
+      version: Int64;
+    }[];
+    problems: { name: string; version: string; kind: number; reason: string }[];
   };
   GetServerInfoResponse: {
     version: string;

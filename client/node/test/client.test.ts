@@ -70,6 +70,7 @@ before(async () => {
     formatVersion: 1,
   };
   writeFileSync(join(models, 'relu.json'), JSON.stringify(relu));
+  writeFileSync(join(models, 'broken.json'), '{');
   server = await startServer(`--models=${models}`);
   client = new Client(server.address);
 });
@@ -116,8 +117,17 @@ describe('Client', () => {
       name: 'relu',
       inputs: [{ name: 'x', dtype: 'float32', shape: [-1] }],
       outputs: ['y'],
+      outputTypes: [{ name: 'y', dtype: 'float32', shape: [-1] }],
+      version: 1,
     });
     assert.deepEqual((await client.runModel('relu', { x: floats(-1, 2) })).y.data, floats(0, 2));
+  });
+
+  it('says why a model is not served', async () => {
+    await assert.rejects(client.runModel('broken', {})); // Waits until it has been tried.
+    const [{ name, kind, reason }] = await client.listModelProblems();
+    assert.deepEqual([name, kind], ['broken', 'failed']);
+    assert.match(reason, /JSON/i);
   });
 
   it('describes the kernels', async () => {
