@@ -159,10 +159,13 @@ HWY_NOINLINE HWY_FLATTEN void StoreTile(const Block<T>& block, const Lane<T>* su
 // The vectors of sums for each row that fit the registers, with room for b and a factor.
 constexpr int MaxVectors(int rows) {
   constexpr bool kHas32Registers = HWY_TARGET <= HWY_AVX3 || HWY_ARCH_ARM;
+  // One row is bound by reading b, which goes fastest as four panels at a time.
+  if (rows == 1 && HWY_TARGET == HWY_AVX2) return 8;
   return kHas32Registers || rows <= 2 ? 4 : 2;
 }
 
 // How far down a panel is fetched before it is needed: enough to hide the latency of memory.
+// With one or two rows that only gets in the way of the CPU's own prefetching.
 constexpr int kStepsAhead = 32;
 
 // kRows rows from `row` on, by kVectors vectors from `column` on, of which the last may be partial.
@@ -188,17 +191,18 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
       hn::Vec<Tag<T>> right[kSteps][kVectors];
 #pragma GCC unroll 2
       for (int step = 0; step < kSteps; ++step, b += depth_stride) {
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int v = 0; v < kVectors; ++v) {
           const auto* const line = b + v * kLanes<T> / kPanel * panel_stride;
           right[step][v] = hn::LoadU(d, line + v * kLanes<T> % kPanel);
-          if (v * kLanes<T> % kPanel == 0) __builtin_prefetch(line + kStepsAhead * kPanel);
+          if (kRows > 2 && v * kLanes<T> % kPanel == 0)
+            __builtin_prefetch(line + kStepsAhead * kPanel);
         }
       }
 #pragma GCC unroll 6
       for (int r = 0; r < kRows; ++r) {
         const auto* const left = reinterpret_cast<const AnyLane<T>*>(starts[r]) + k;
-#pragma GCC unroll 4
+#pragma GCC unroll 8
         for (int v = 0; v < kVectors; ++v) {
           if constexpr (kSteps == 2) {
             sums[r][v] = AddCrossedPairs(hn::Set(d, left[0]), hn::Set(d, left[1]), right[0][v],
