@@ -89,7 +89,8 @@ void Batch::RunPart(const Environment& environment) {
   for (Member* member : group) shares.push_back(member->share());
   const int parts = first.pass->parts();
   next_part_ %= parts;
-  const bool shared = SharedPass::Run(environment, shares, next_part_++).ok();
+  const bool has_no_company = group.size() == 1 && parts == 1;
+  const bool shared = !has_no_company && SharedPass::Run(environment, shares, next_part_++).ok();
   for (Member* member : group) {
     // Whose failure it was shows when each goes alone.
     if (!shared) member->status_ = member->execution_.Compute();
