@@ -19,10 +19,12 @@ namespace {
 
 constexpr Nanoseconds kCostPerTree = 30;
 
-// Rows go down a tree side by side, so that their loads overlap, and a group of them before the
-// next tree, so that it stays in the cache.
+// Rows go down a tree side by side, so that their loads overlap. A few trees stay in the cache
+// while a group of rows passes by.
 constexpr int64_t kAbreast = 8;
-constexpr int64_t kMaxGroup = 128;
+constexpr int64_t kTreesAtOnce = 4;
+constexpr int64_t kMaxGroup = 512;
+constexpr int64_t kGroupElements = 16 << 10;
 
 constexpr int64_t kLowestKey = std::numeric_limits<int64_t>::min();
 constexpr int64_t kHighestKey = std::numeric_limits<int64_t>::max();
@@ -104,18 +106,22 @@ absl::Status ScoreGroup(const Forest& forest, const Environment& environment,
   }
   const bool adds = forest.aggregate == Forest::Aggregate::kSum;
   std::ranges::fill(scores, adds ? 0 : std::numeric_limits<double>::quiet_NaN());
-  for (int32_t tree = 0; tree < std::ssize(forest.roots); ++tree) {
+  const auto vote = [&](int32_t tree, int64_t row, int64_t abreast) {
+    const auto walk = abreast == 1 ? Walk<1> : Walk<kAbreast>;
+    const Links leaves =
+        forest.steps.empty()
+            ? Descend(forest, forest.roots[tree], rows.data() + row * features, abreast, features)
+            : walk(forest, tree, keys + 2 * row * features, 2 * features);
+    for (int64_t i = 0; i < abreast; ++i)
+      Tally(forest, leaves[i], &scores[(row + i) * forest.targets]);
+  };
+  for (int32_t first = 0; first < std::ssize(forest.roots); first += kTreesAtOnce) {
+    const int64_t end = std::min(first + kTreesAtOnce, std::ssize(forest.roots));
     for (int64_t row = 0, abreast = 0; row < count; row += abreast) {
       abreast = count - row >= kAbreast ? kAbreast : 1;
-      const auto walk = abreast == 1 ? Walk<1> : Walk<kAbreast>;
-      const Links leaves =
-          forest.steps.empty()
-              ? Descend(forest, forest.roots[tree], rows.data() + row * features, abreast, features)
-              : walk(forest, tree, keys + 2 * row * features, 2 * features);
-      for (int64_t i = 0; i < abreast; ++i)
-        Tally(forest, leaves[i], &scores[(row + i) * forest.targets]);
+      for (int32_t tree = first; tree < end; ++tree) vote(tree, row, abreast);
+      RETURN_IF_ERROR(environment.Checkpoint());
     }
-    RETURN_IF_ERROR(environment.Checkpoint());
   }
   if (!adds) std::ranges::replace_if(scores, [](double score) { return std::isnan(score); }, 0);
   return absl::OkStatus();
@@ -186,15 +192,14 @@ void Forest::LayOutSteps() {
 }
 
 absl::StatusOr<Tensor> Forest::Score(const Environment& environment, const Tensor& rows) const {
-  constexpr int64_t kGroupElements = 2048;
   ASSIGN_OR_RETURN(
       Tensor y, Tensor::Allocate({DType::kFloat64, {rows.dim(0), targets}}, environment.account));
   if (y.num_elements() == 0) return y;
   const int64_t features = rows.dim(1);
-  const int64_t wanted =
-      std::min(kGroupElements / (features + 1), rows.dim(0) / environment.pool.size());
-  const int64_t group =
-      std::min(rows.dim(0), std::clamp(wanted / kAbreast * kAbreast, kAbreast, kMaxGroup));
+  const int64_t most = std::clamp(kGroupElements / (features + 1), kAbreast, kMaxGroup);
+  const int64_t workers = environment.pool.size();
+  const int64_t groups = CeilDiv(rows.dim(0), most * workers) * workers;
+  const int64_t group = std::min(rows.dim(0), CeilDiv(rows.dim(0), groups * kAbreast) * kAbreast);
   const auto score_groups = [&](int64_t begin, int64_t end, int) -> absl::Status {
     ASSIGN_OR_RETURN(Tensor keys,
                      Tensor::Allocate({DType::kInt64, {group, features, 2}}, environment.account));
