@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "absl/synchronization/mutex.h"
 #include "absl/time/clock.h"
 #include "grpc/grpc.h"
 #include "grpcpp/health_check_service_interface.h"
@@ -101,6 +102,8 @@ Server::~Server() {
 absl::StatusOr<std::unique_ptr<Server>> Server::Start(const Options& options) {
   const Limits& limits = options.limits;
   MemoryGuard::TuneAllocators(limits.memory_limit, limits.workers);
+  // Debian's Abseil looks for cycles at each of gRPC's locks, under one lock of its own.
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   std::unique_ptr<Server> server(new Server(options));
   Parts& parts = *server->parts_;
   if (!options.token_file.empty()) {

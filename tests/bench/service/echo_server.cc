@@ -4,6 +4,7 @@
 #include <iostream>
 #include <memory>
 
+#include "absl/synchronization/mutex.h"
 #include "grpcpp/generic/async_generic_service.h"
 #include "grpcpp/security/server_credentials.h"
 #include "grpcpp/server.h"
@@ -48,6 +49,7 @@ class EchoService final : public grpc::CallbackGenericService {
 
 int main() {
   tensord::MemoryGuard::TuneAllocators(tensord::DefaultMemoryLimit(), tensord::DefaultWorkers());
+  absl::SetMutexDeadlockDetectionMode(absl::OnDeadlockCycle::kIgnore);
   tensord::EchoService service;
   int port = 0;
   grpc::ServerBuilder builder;
