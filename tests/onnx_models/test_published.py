@@ -1,8 +1,11 @@
 """Published models give what ONNX Runtime gives."""
 
 import numpy as np
+import onnx
 import pytest
 import tensord
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
 
 from tests.onnx_models import published
 from tests.onnx_models.support import assert_same, oracle
@@ -24,3 +27,35 @@ def test_outputs_agree_within_their_conditioning(start_server, tmp_path, name):
                 moved = np.abs(reordered[output] - expected).max()
                 bound = max(1e-4 * np.abs(expected).max(), 2 * moved)
                 assert_same({output: got[output]}, {output: expected}, 0, bound)
+
+
+class MaxPool(OpRun):
+    """ONNX's own takes a minute."""
+
+    def _run(self, x, kernel_shape, pads, strides, **_):
+        padded = np.pad(x, [(0, 0), (0, 0), pads[::2], pads[1::2]], constant_values=-np.inf)
+        windows = np.lib.stride_tricks.sliding_window_view(padded, kernel_shape, (2, 3))
+        return (windows[:, :, :: strides[0], :: strides[1]].max((-2, -1)),)
+
+
+@pytest.mark.parametrize("name", ["resnet18", "resnet50"])
+def test_winograd_errs_at_most_twice_as_much_on_a_whole_model(serve, name):
+    model, inputs = onnx.load(published.FOLDER / f"{name}.onnx"), published.samples(name)[0]
+    fast = serve(model)(inputs)["logits"]
+
+    # Filters that come with the call are not taken to Winograd's points.
+    for tensor in model.graph.initializer:
+        inputs[tensor.name] = onnx.numpy_helper.to_array(tensor)
+        model.graph.input.append(
+            onnx.helper.make_tensor_value_info(tensor.name, tensor.data_type, tensor.dims)
+        )
+    del model.graph.initializer[:]
+    plain = serve(model)(inputs)["logits"]
+    wide = {key: x.astype("f8") for key, x in inputs.items()}
+    (exact,) = ReferenceEvaluator(model, new_ops=[MaxPool]).run(["logits"], wide)
+
+    errors = [np.linalg.norm(y - exact) / np.linalg.norm(exact) for y in (fast, plain)]
+    print(f"{name}: {errors[0]:.2g} against {errors[1]:.2g} with plain sums")
+    assert exact.dtype == np.float64
+    assert not np.array_equal(fast, plain)
+    assert errors[0] <= 2 * errors[1]
