@@ -94,10 +94,12 @@ void ToPoints(const float* const* pixels, int64_t channels, float* points, int64
 
 template <int kHeight, int kWidth>
 bool ToPixels(const float* points, int64_t stride, int64_t channels, float* const* pixels) {
+  constexpr int kRows = OutputsOf(kHeight);
+  constexpr int kColumns = OutputsOf(kWidth);
   V zeros = hn::Zero(d);  // Until an infinity or a NaN comes.
   for (int64_t next = 0; next < channels; next += kLanes) {
     const int64_t channel = std::min(next, channels - kLanes);
-    V rows[kHeight][OutputsOf(kWidth)];
+    V rows[kHeight][kColumns];
     V in[kMaxPoints];
     V out[kMaxPoints];
     const float* source = points + channel;
@@ -108,13 +110,13 @@ bool ToPixels(const float* points, int64_t stride, int64_t channels, float* cons
       Gather<kWidth>(in, rows[y]);
     }
 #pragma GCC unroll 4
-    for (int x = 0; x < OutputsOf(kWidth); ++x) {
+    for (int x = 0; x < kColumns; ++x) {
 #pragma GCC unroll 6
       for (int y = 0; y < kHeight; ++y) in[y] = rows[y][x];
       Gather<kHeight>(in, out);
 #pragma GCC unroll 4
-      for (int y = 0; y < OutputsOf(kHeight); ++y) {
-        hn::StoreU(out[y], d, pixels[y * OutputsOf(kWidth) + x] + channel);
+      for (int y = 0; y < kRows; ++y) {
+        hn::StoreU(out[y], d, pixels[y * kColumns + x] + channel);
         zeros = hn::Or(zeros, hn::Sub(out[y], out[y]));
       }
     }

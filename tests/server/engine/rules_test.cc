@@ -10,10 +10,10 @@ namespace {
 using ::testing::HasSubstr;
 using ::testing::Not;
 
-#define Y(...)                             \
-  [&]([[maybe_unused]] const Values& in) { \
-    const Value x = in[0];                 \
-    return Values{__VA_ARGS__};            \
+#define Y(...)                              \
+  [&](const Values& in) {                   \
+    [[maybe_unused]] const Value x = in[0]; \
+    return Values{__VA_ARGS__};             \
   }
 
 using RulesTest = EngineTest;
