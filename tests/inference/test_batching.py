@@ -65,7 +65,9 @@ def together(work):
 @pytest.mark.parametrize(("dtype", "workers"), [("f4", 2), ("f2", 1), ("f4", 8)])
 def test_a_result_does_not_depend_on_company(serve, dtype, workers):
     model = mixing(dtype)
-    server = serve({"m.onnx": model}, f"--workers={workers}")
+    # Without a delay, a fast server would answer each call before the next had come.
+    files = {"m/1/model.onnx": model, "m/config.pbtxt": PATIENT % (20_000, 8)}
+    server = serve(files, f"--workers={workers}")
     alone = [caller_of(server, number)(ids_of(number)) for number in range(CALLERS)]
     assert counts(server) == (CALLERS, CALLERS)
     np.testing.assert_allclose(alone[5], oracle(model)(ids_of(5))["y"], atol=1e-4)
