@@ -19,6 +19,10 @@ inline constexpr int64_t kPanelColumns = 64 / sizeof(T);
 // The rows that the loops take at once.
 inline constexpr int kStripRows = 6;
 
+// The most columns that they take at once. Narrower remainders run slower.
+template <class T>
+inline constexpr int64_t kPatchColumns = 4 * kPanelColumns<T>;
+
 // A product whose b stays in the cache while the rows of a pass by.
 template <class T>
 struct Block {

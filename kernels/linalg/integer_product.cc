@@ -293,7 +293,7 @@ absl::Status IntegerProduct::Run(RunContext& context, const Part& part) const {
   const int64_t height = std::min(block_rows(), RoundUp(CeilDiv(part.rows, blocks), kStripRows));
   const int64_t workers = context.workers();
   const bool is_even = blocks * groups_ % workers == 0 || blocks * groups_ > 4 * workers;
-  const int64_t width = RoundUp(CeilDiv(columns, is_even ? 1 : workers), kPanel);
+  const int64_t width = RoundUp(CeilDiv(columns, is_even ? 1 : workers), kPatchColumns<float>);
   const int64_t cuts = CeilDiv(columns, width);
   const auto multiply = [&](int64_t begin, int64_t end, std::byte* scratch) -> absl::Status {
     Worker worker(*this, context, part, b, bound.epilogue, scratch);

@@ -42,7 +42,7 @@ class Tiling {
   template <class T>
   Tiling(const Product<T>& p, const TileMultiplier<T>& multiplier, int64_t wanted)
       : rows_{p.rows, kStripRows, CeilDiv(p.rows, kMaxTileRows)},
-        columns_{p.columns, kPanelColumns<T>, CeilDiv(p.columns, multiplier.max_columns())} {
+        columns_{p.columns, kPatchColumns<T>, CeilDiv(p.columns, multiplier.max_columns())} {
     const double factor = std::is_same_v<T, uint64_t> ? 10 : sizeof(T) / 4;
     const auto cost = [&] {
       return factor * ProductCost(rows_.typical_length(), columns_.typical_length(), p.depth);

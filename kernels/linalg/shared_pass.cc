@@ -102,8 +102,8 @@ absl::Status SharedPass::Run(const Environment& environment, std::span<const Sha
   };
 
   const auto start_of = [&](int index) {
-    constexpr int64_t kPanel = linalg::kPanelColumns<float>;
-    return std::min(columns, CeilDiv(columns, kPanel) * index / first.parts() * kPanel);
+    constexpr int64_t kPatch = linalg::kPatchColumns<float>;
+    return std::min(columns, CeilDiv(columns, kPatch) * index / first.parts() * kPatch);
   };
   RunContext& leader = *shares[0].context;
   const linalg::PackedMatrix weights(leader.input(1));

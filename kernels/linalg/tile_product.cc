@@ -112,17 +112,19 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& p) {
   depth_step_ = p.packed_b != nullptr ? p.packed_b->block_depth()
                 : streams             ? kStreamingDepth
                                       : BlockDepth(p.depth);
-  const int64_t panel_bytes = depth_step_ * kPanelColumns<T> * kBytes;
+  const int64_t column_bytes = depth_step_ * kBytes;
   if (p.packed_b != nullptr && p.packed_b->is_for_dots()) {
     on_tiles_ = p.rows > kStripRows / 2 && AvailableUnits().tiles;
     rounds_a_ = std::is_same_v<T, float>;
   }
   // CPUs with tiles have large caches, and wide blocks round each row less often.
-  max_columns_ = std::min((on_tiles_ ? 4 : 1) * kBlockBytes / panel_bytes * kPanelColumns<T>,
+  const int64_t fitting = (on_tiles_ ? 4 : 1) * kBlockBytes / column_bytes;
+  max_columns_ = std::min(fitting / kPatchColumns<T> * kPatchColumns<T>,
                           streams ? kStreamingColumns : kMaxBlockColumns);
   if (copies_b_ || (streams && !whole_panels)) {
     panel_bytes_ = CeilDiv(std::min(max_columns_, p.columns), kPanelColumns<T>) *
-                   (p.packed_b != nullptr ? p.packed_b->panel_stride() * kBytes : panel_bytes);
+                   (p.packed_b != nullptr ? p.packed_b->panel_stride() * kBytes
+                                          : kPanelColumns<T> * column_bytes);
   }
   if (p.a.transposed) row_bytes_ = std::min(p.rows, kMaxPartRows / 2 + 2) * depth_step_ * kBytes;
   if (rounds_a_) {
