@@ -180,6 +180,9 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
                   column / kPanel * block.panel_stride + column % kPanel;
   const int64_t panel_stride = block.panel_stride;
   const int64_t depth_stride = block.depth_stride;
+  const int64_t next_step = std::min<int64_t>(block.next.share * kVectors * kLanes<T> / kPanel, 64);
+  const char* next = reinterpret_cast<const char*>(b + block.next.offset) +
+                     (block.next.first_strip + row / kStripRows) * next_step * (panel_stride / kPanel);
   hn::Vec<Tag<T>> sums[kRows][kVectors];
 #pragma GCC unroll 32
   for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);
@@ -190,7 +193,8 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
     for (int64_t k = piece.offset; k < piece.offset + piece.length; k += kSteps) {
       hn::Vec<Tag<T>> right[kSteps][kVectors];
 #pragma GCC unroll 2
-      for (int step = 0; step < kSteps; ++step, b += depth_stride) {
+      for (int step = 0; step < kSteps; ++step, b += depth_stride, next += next_step) {
+        if (kRows > 2) __builtin_prefetch(next, /*rw=*/0, /*locality=*/2);
 #pragma GCC unroll 8
         for (int v = 0; v < kVectors; ++v) {
           const auto* const line = b + v * kLanes<T> / kPanel * panel_stride;

@@ -23,6 +23,14 @@ inline constexpr int kStripRows = 6;
 template <class T>
 inline constexpr int64_t kPatchColumns = 4 * kPanelColumns<T>;
 
+// The b that is needed next, which is laid out as the present one is. Each strip fetches a share of
+// it into the cache, so that the first strip of that block need not wait for memory.
+struct NextBlock {
+  int64_t offset = 0;       // From the present b.
+  int64_t share = 0;        // In bytes of each cache line.
+  int64_t first_strip = 0;  // So many have fetched theirs.
+};
+
 // A product whose b stays in the cache while the rows of a pass by.
 template <class T>
 struct Block {
@@ -39,6 +47,7 @@ struct Block {
   const T* b = nullptr;
   int64_t panel_stride;
   int64_t depth_stride = kPanelColumns<T>;
+  NextBlock next = {};
 
   // Row i is at y + y_starts[i], or else at y + i * y_stride.
   SumOf<T>* y = nullptr;

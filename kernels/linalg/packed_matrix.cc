@@ -167,6 +167,11 @@ const std::byte* PackedMatrix::Stored(int64_t matrix, int64_t block, int64_t fir
   return data_ + panel * panel_lines_ * line_elements_ * ElementBytes(dtype_);
 }
 
+int64_t PackedMatrix::StepToNext(int64_t block, int64_t columns) const {
+  const bool goes_down = block + 1 < blocks_ || CeilDiv(columns, kPanel) == panels_;
+  return (goes_down ? panels_ : columns / kPanel - block * panels_) * panel_stride();
+}
+
 void PackedMatrix::AddColumnSums(int64_t matrix, int64_t first_column, int64_t columns,
                                  int32_t* sums) const {
   for (int64_t block = 0; block < blocks_; ++block) {

@@ -58,6 +58,10 @@ class PackedMatrix {
   const std::byte* Panels(int64_t matrix, int64_t block, int64_t first_column, int64_t columns,
                           std::byte* scratch) const;
 
+  // The lanes from so many columns of a block to those that are read next: the block below, or else
+  // the first block of the columns that follow.
+  int64_t StepToNext(int64_t block, int64_t columns) const;
+
  private:
   const std::byte* Stored(int64_t matrix, int64_t block, int64_t first_column) const;
 

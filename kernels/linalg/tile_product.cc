@@ -4,6 +4,7 @@
 #include <array>
 #include <type_traits>
 
+#include "kernels/core/block_allocator.h"
 #include "kernels/core/convert.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/layout/tile_copy.h"
@@ -174,6 +175,10 @@ void TileMultiplier<T>::RunBlock(const Product<T>& p, const Tile& tile, int64_t 
     block.b = reinterpret_cast<const Lanes*>(p.packed_b->Panels(
         p.packed_index, k / depth_step_, tile.first_column, tile.columns, scratch));
     block.panel_stride = p.packed_b->panel_stride();
+    if (!copies_b_) {
+      block.next = {p.packed_b->StepToNext(k / depth_step_, tile.columns),
+                    CeilDiv(kCacheLineBytes, CeilDiv(tile.rows, kStripRows))};
+    }
   } else if constexpr (!std::is_enum_v<Lanes>) {
     if (copies_b_ || overreaches) {
       auto* const panels = reinterpret_cast<T*>(scratch);
@@ -205,6 +210,7 @@ void TileMultiplier<T>::RunBlock(const Product<T>& p, const Tile& tile, int64_t 
   const int64_t end = tile.first_row + tile.rows;
   for (int64_t row = tile.first_row; row < end; row += block.rows) {
     block.rows = end - row <= part_rows + 2 ? end - row : part_rows;
+    block.next.first_strip = (row - tile.first_row) / kStripRows;
     block.y = p.y + (p.y_starts != nullptr ? 0 : row * p.y_stride) + tile.first_column;
     if (p.y_starts != nullptr) block.y_starts = p.y_starts + row;
     if (p.scattered_a != nullptr) p.scattered_a->Starts(row, block.rows, starts.data());
