@@ -181,8 +181,9 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
   const int64_t panel_stride = block.panel_stride;
   const int64_t depth_stride = block.depth_stride;
   const int64_t next_step = std::min<int64_t>(block.next.share * kVectors * kLanes<T> / kPanel, 64);
-  const char* next = reinterpret_cast<const char*>(b + block.next.offset) +
-                     (block.next.first_strip + row / kStripRows) * next_step * (panel_stride / kPanel);
+  const char* next =
+      reinterpret_cast<const char*>(b + block.next.offset) +
+      (block.next.first_strip + row / kStripRows) * next_step * (panel_stride / kPanel);
   hn::Vec<Tag<T>> sums[kRows][kVectors];
 #pragma GCC unroll 32
   for (int i = 0; i < kRows * kVectors; ++i) sums[i / kVectors][i % kVectors] = hn::Zero(d);

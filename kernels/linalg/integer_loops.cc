@@ -1,5 +1,7 @@
 #include "kernels/linalg/integer_loops.h"
 
+#include <cstring>
+
 // For each instruction set, from here on.
 #include "kernels/core/simd.h"
 
@@ -38,43 +40,50 @@ int32_t Widen(const uint8_t* HWY_RESTRICT bytes, int64_t count, int32_t zero,
   return static_cast<int32_t>(excess);
 }
 
-void Center(int32_t* sums, int64_t count, Excess excess, const int32_t* column_sums,
-            const int32_t* b_zeros) {
+void Center(const Sums sums, const Excess* excesses, const int32_t* column_sums,
+            const int32_t* b_zeros, const float* scales) {
   const hn::RebindToUnsigned<decltype(ints)> d;
   const auto load = [&](const int32_t* at) HWY_ATTR { return hn::BitCast(d, hn::LoadU(ints, at)); };
-  for (int64_t i = 0; i < count; i += kLanes) {
-    auto rest = load(column_sums + i);
-    if (excess.a_zero != 1) rest = hn::Mul(rest, hn::Set(d, excess.a_zero));
-    if (excess.row_sum != 0)
-      rest = hn::Add(rest, hn::Mul(hn::Set(d, excess.row_sum), load(b_zeros + i)));
-    rest = hn::Add(rest, hn::Set(d, excess.all));
-    hn::StoreU(hn::BitCast(ints, hn::Sub(load(sums + i), rest)), ints, sums + i);
+  for (int64_t row = 0; row < sums.rows; ++row) {
+    const Excess excess = excesses[row];
+    int32_t* const x = sums.data + row * sums.stride;
+    for (int64_t i = 0; i < sums.columns; i += kLanes) {
+      auto rest = load(column_sums + i);
+      if (excess.a_zero != 1) rest = hn::Mul(rest, hn::Set(d, excess.a_zero));
+      if (excess.row_sum != 0)
+        rest = hn::Add(rest, hn::Mul(hn::Set(d, excess.row_sum), load(b_zeros + i)));
+      auto sum = hn::BitCast(ints, hn::Sub(load(x + i), hn::Add(rest, hn::Set(d, excess.all))));
+      if (scales != nullptr)
+        sum = hn::BitCast(ints, hn::Mul(hn::ConvertTo(floats, sum), hn::LoadU(floats, scales + i)));
+      hn::StoreU(sum, ints, x + i);
+    }
   }
 }
 
-void Scale(int32_t* sums, int64_t count, const float* scales) {
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const auto real =
-        hn::Mul(hn::ConvertTo(floats, hn::LoadU(ints, sums + i)), hn::LoadU(floats, scales + i));
-    hn::StoreU(real, floats, reinterpret_cast<float*>(sums + i));
-  }
-}
-
-void Quantize(float* x, int64_t count, float scale, float zero, bool is_signed) {
+void Quantize(const Sums reals, const Quantization to, uint8_t* y, int64_t y_stride) {
   const hn::Rebind<uint8_t, decltype(floats)> bytes;
-  const auto low = hn::Set(floats, is_signed ? -128 : 0);
-  const auto high = hn::Set(floats, is_signed ? 127 : 255);
-  for (int64_t i = 0; i < count; i += kLanes) {
-    const auto steps = hn::Add(hn::Round(hn::Div(hn::LoadU(floats, x + i), hn::Set(floats, scale))),
-                               hn::Set(floats, zero));
-    const auto inside =
-        hn::IfThenElseZero(hn::Eq(steps, steps), hn::Min(hn::Max(steps, low), high));
-    const auto whole = hn::And(hn::NearestInt(inside), hn::Set(ints, 0xFF));
-    hn::StoreU(hn::DemoteTo(bytes, whole), bytes, reinterpret_cast<uint8_t*>(x) + i);
+  const hn::RebindToUnsigned<decltype(ints)> bits;
+  const auto lowest = static_cast<float>((to.is_signed ? -128 : 0) - to.zero);
+  const auto quantized = [&](const int32_t* at) HWY_ATTR {
+    const auto x = hn::Div(hn::BitCast(floats, hn::LoadU(ints, at)), hn::Set(floats, to.scale));
+    const auto inside = hn::Clamp(x, hn::Set(floats, lowest), hn::Set(floats, lowest + 255));
+    // This sum is rounded to a whole number, which its lowest bits then hold.
+    const auto whole = hn::BitCast(bits, hn::Add(inside, hn::Set(floats, 0x1.8p23F)));
+    return hn::TruncateTo(bytes, hn::IfThenElseZero(hn::RebindMask(bits, hn::Eq(x, x)),
+                                                    hn::Add(whole, hn::Set(bits, to.zero))));
+  };
+  for (int64_t row = 0; row < reals.rows; ++row, y += y_stride) {
+    const int32_t* const x = reals.data + row * reals.stride;
+    int64_t i = 0;
+    for (; i + kLanes <= reals.columns; i += kLanes) hn::StoreU(quantized(x + i), bytes, y + i);
+    if (i == reals.columns) continue;
+    uint8_t last[kLanes];
+    hn::StoreU(quantized(x + i), bytes, last);
+    std::memcpy(y + i, last, reals.columns - i);
   }
 }
 
-IntegerLoops Choose() { return {Widen, Center, Scale, Quantize}; }
+IntegerLoops Choose() { return {Widen, Center, Quantize}; }
 
 }  // namespace
 }  // namespace tensord::linalg::HWY_NAMESPACE

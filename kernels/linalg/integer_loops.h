@@ -1,5 +1,4 @@
-// The vector loops around an integer product. Each takes one row. Those that work in place may run
-// on to the end of its last panel.
+// The vector loops around an integer product.
 
 #pragma once
 
@@ -14,19 +13,31 @@ struct Excess {
   int32_t row_sum;
 };
 
+// Part of a result. Its rows are `stride` apart, and can be used up to the end of their last panel.
+struct Sums {
+  int32_t* data;
+  int64_t stride;
+  int64_t rows;
+  int64_t columns;
+};
+
+// Round(x / scale) + zero, saturated to a byte, with NaN as 0.
+struct Quantization {
+  float scale;
+  int32_t zero;
+  bool is_signed;
+};
+
 struct IntegerLoops {
   // Writes bytes less `zero` as Int16Pair, and zeros up to a multiple of four. Gives their excess.
   int32_t (*widen)(const uint8_t* bytes, int64_t count, int32_t zero, int16_t* pairs);
 
-  void (*center)(int32_t* sums, int64_t count, Excess excess, const int32_t* column_sums,
-                 const int32_t* b_zeros);
+  // Takes out each row's excess. With `scales`, it leaves floats where the sums were.
+  void (*center)(Sums sums, const Excess* excesses, const int32_t* column_sums,
+                 const int32_t* b_zeros, const float* scales);
 
-  // Leaves floats where the sums were.
-  void (*scale)(int32_t* sums, int64_t count, const float* scales);
-
-  // Round(x / scale) + zero, saturated to a byte, with NaN as 0. Leaves the bytes at the row's
-  // start.
-  void (*quantize)(float* x, int64_t count, float scale, float zero, bool is_signed);
+  // Reads such floats.
+  void (*quantize)(Sums reals, Quantization quantization, uint8_t* y, int64_t y_stride);
 };
 
 IntegerLoops ChooseIntegerLoops();

@@ -1,7 +1,6 @@
 #include "kernels/linalg/integer_product.h"
 
 #include <algorithm>
-#include <cstring>
 #include <numeric>
 #include <utility>
 
@@ -120,7 +119,6 @@ class IntegerProduct::Worker {
                               .columns = block.columns,
                               .depth = stride_ / kLaneBytes,
                               .a = {reinterpret_cast<const Lanes*>(rows_), stride_ / kLaneBytes},
-                              .y_stride = kMaxTileColumns,
                               .packed_b = &b_,
                               .packed_index = group};
     const TileMultiplier<Lanes> multiplier(product);
@@ -130,8 +128,9 @@ class IntegerProduct::Worker {
                          std::min(width, block.columns - done)};
       ReadColumns(group, tile);
       product.y = sums_ - tile.first_column;
+      product.y_stride = RoundUp(tile.columns, kPanel);
       RETURN_IF_ERROR(multiplier.Run(context_.environment(), product, tile, tile_scratch_, {},
-                                     [this](const Tile& part) { Finish(part); }));
+                                     [&](const Tile& part) { Finish(part, product.y_stride); }));
       RETURN_IF_ERROR(context_.Checkpoint());
     }
     return absl::OkStatus();
@@ -149,35 +148,32 @@ class IntegerProduct::Worker {
     for (int64_t i = 0; has_b_zeros_ && i < tile.columns; ++i) b_zeros_[i] = BZero(first + i);
   }
 
-  void Finish(const Tile& tile) {
+  void Finish(const Tile& tile, int64_t stride) {
     const int64_t column = first_column_ + tile.first_column;
     const int64_t first = part_.first_row + first_row_ + tile.first_row;
-    int32_t* const sums = sums_ + tile.first_row * kMaxTileColumns;
-    auto* const reals = reinterpret_cast<float*>(sums);
+    const Sums sums = {sums_ + tile.first_row * stride, stride, tile.rows, tile.columns};
+    auto* const reals = reinterpret_cast<float*>(sums.data);
     const DType dtype = plan_.result_.dtype;
-    for (int64_t i = 0; i < tile.rows; ++i) {
-      loops_.center(sums + i * kMaxTileColumns, tile.columns, excesses_[tile.first_row + i],
-                    column_sums_.data(), b_zeros_.data());
-      if (dtype != DType::kInt32)
-        loops_.scale(sums + i * kMaxTileColumns, tile.columns, scales_.data());
-    }
+    loops_.center(sums, &excesses_[tile.first_row], column_sums_.data(), b_zeros_.data(),
+                  dtype == DType::kInt32 ? nullptr : scales_.data());
+
     const int64_t columns = plan_.result_.dim(-1);
+    const int64_t start = first * columns + column;
     Tensor& y = context_.output();
-    if (dtype == DType::kFloat32) {
-      return epilogue_.Apply(reals, kMaxTileColumns, {first, tile.rows, column, tile.columns},
-                             y.mutable_data<float>(), columns);
-    }
-    epilogue_.From(first, column)
-        .Apply(reals, kMaxTileColumns, {0, tile.rows, 0, tile.columns}, reals, kMaxTileColumns);
-    const int64_t size = ElementBytes(dtype);
-    for (int64_t i = 0; i < tile.rows; ++i) {
-      if (dtype != DType::kInt32) {
-        loops_.quantize(
-            reals + i * kMaxTileColumns, tile.columns, *context_.input(kYScale).data<float>(),
-            static_cast<float>(ZeroPoint(&context_.input(kYZero), 0)), dtype == DType::kInt8);
-      }
-      std::memcpy(y.mutable_data() + ((first + i) * columns + column) * size,
-                  sums + i * kMaxTileColumns, tile.columns * size);
+    if (dtype == DType::kInt32) {
+      for (int64_t i = 0; i < tile.rows; ++i)
+        std::copy_n(sums.data + i * stride, tile.columns,
+                    y.mutable_data<int32_t>() + start + i * columns);
+    } else if (dtype == DType::kFloat32) {
+      epilogue_.Apply(reals, stride, {first, tile.rows, column, tile.columns},
+                      y.mutable_data<float>(), columns);
+    } else {
+      epilogue_.From(first, column)
+          .Apply(reals, stride, {0, tile.rows, 0, tile.columns}, reals, stride);
+      loops_.quantize(sums,
+                      {*context_.input(kYScale).data<float>(),
+                       ZeroPoint(&context_.input(kYZero), 0), dtype == DType::kInt8},
+                      y.mutable_data<uint8_t>() + start, columns);
     }
   }
 
