@@ -56,8 +56,18 @@ void ConvertOperand(DType from, Operand source, DType to, std::byte* target, int
 }  // namespace
 
 struct Pipeline::Workspace {
+  Operand Get(Value value) const { return {data[value], index_masks[value]}; }
+  void Set(Value value, Operand operand) {
+    data[value] = operand.data;
+    index_masks[value] = operand.index_mask;
+  }
+
   alignas(64) std::array<std::byte, kWorkspaceBytes> bytes;
-  std::array<Operand, kMaxValues> values;
+
+  // Apart, since one wide load of two narrow stores would wait for all stores before them.
+  std::array<const void*, kMaxValues> data;
+  std::array<size_t, kMaxValues> index_masks;
+
   std::array<BroadcastReader::Buffer, kMaxChainInputs> buffers;
 };
 
@@ -185,7 +195,7 @@ absl::Status Pipeline::RunRange(RunContext& context, int64_t begin, int64_t end)
     std::byte* target = &workspace.bytes[constant.offset];
     const bool is_wide = ElementBytes(dtypes_[constant.value]) == sizeof(uint64_t);
     (is_wide ? Repeat<uint64_t> : Repeat<uint32_t>)(constant.element, target);
-    workspace.values[constant.value] = Operand::Repeated(target);
+    workspace.Set(constant.value, Operand::Repeated(target));
   }
 
   const std::span<const Tensor> tensors = context.flat_inputs();
@@ -194,9 +204,9 @@ absl::Status Pipeline::RunRange(RunContext& context, int64_t begin, int64_t end)
   while (true) {
     int64_t count = std::min(block_, end - begin);
     for (const Input& input : inputs_) count = input.reader.PreferredCount(begin, count);
-    for (size_t i = 0; i < inputs_.size(); ++i) {
-      workspace.values[i] =
-          inputs_[i].reader.Read(tensors[i].data(), begin, count, workspace.buffers[i]);
+    for (Value i = 0; i < std::ssize(inputs_); ++i) {
+      workspace.Set(i,
+                    inputs_[i].reader.Read(tensors[i].data(), begin, count, workspace.buffers[i]));
     }
     if (!RunBlock(workspace, output + begin * output_bytes, count)) {
       return InvalidArgument("integer division by zero: b must not hold 0");
@@ -215,7 +225,7 @@ bool Pipeline::RunBlock(Workspace& workspace, std::byte* output, int64_t count) 
     std::array<Operand, kMaxOperands> operands;
     bool is_repeated = !is_last;
     for (int i = 0; i < instruction.num_operands; ++i) {
-      operands[i] = workspace.values[instruction.operands[i]];
+      operands[i] = workspace.Get(instruction.operands[i]);
       is_repeated = is_repeated && operands[i].is_repeated();
     }
     const int64_t results = is_repeated ? kMaxStep : count;
@@ -225,8 +235,8 @@ bool Pipeline::RunBlock(Workspace& workspace, std::byte* output, int64_t count) 
       ConvertOperand(dtypes_[instruction.operands[0]], operands[0], dtypes_[instruction.result],
                      target, results);
     }
-    workspace.values[instruction.result] =
-        is_repeated ? Operand::Repeated(target) : Operand::Elements(target);
+    workspace.Set(instruction.result,
+                  is_repeated ? Operand::Repeated(target) : Operand::Elements(target));
   }
   return true;
 }
