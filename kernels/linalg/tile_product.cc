@@ -5,11 +5,11 @@
 #include <type_traits>
 
 #include "kernels/core/block_allocator.h"
-#include "kernels/core/convert.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/layout/tile_copy.h"
 #include "kernels/linalg/block_product.h"
 #include "kernels/linalg/packed_matrix.h"
+#include "kernels/linalg/row_rounding.h"
 #include "kernels/linalg/tile_unit.h"
 #include "kernels/linalg/units.h"
 
@@ -64,16 +64,6 @@ Matrix<T> ByRows(const Matrix<T>& matrix) {
   return {matrix.data, matrix.transposed ? 1 : matrix.stride};
 }
 
-// Writes a row of floats as bfloat16, and zeros after it up to `length`.
-void RoundRow(const float* row, std::span<const Piece> pieces, int64_t length, BFloat16* rounded) {
-  BFloat16* const end = rounded + length;
-  for (const Piece piece : pieces) {
-    ConvertElements(DType::kFloat32, row + piece.offset, DType::kBFloat16, rounded, piece.length);
-    rounded += piece.length;
-  }
-  std::fill(rounded, end, BFloat16{});
-}
-
 template <class T>
 void ApplyTo(const Product<T>& p, const Epilogue& epilogue, const Tile& tile) {
   if constexpr (std::is_same_v<T, float>) {
@@ -118,8 +108,8 @@ TileMultiplier<T>::TileMultiplier(const Product<T>& p) {
     on_tiles_ = p.rows > kStripRows / 2 && AvailableUnits().tiles;
     rounds_a_ = std::is_same_v<T, float>;
   }
-  // CPUs with tiles have large caches, and wide blocks round each row less often.
-  const int64_t fitting = (on_tiles_ ? 4 : 1) * kBlockBytes / column_bytes;
+  // Wide blocks round each row less often, and CPUs with these units have large caches.
+  const int64_t fitting = (on_tiles_ ? 4 : rounds_a_ ? 2 : 1) * kBlockBytes / column_bytes;
   max_columns_ = std::min(fitting / kPatchColumns<T> * kPatchColumns<T>,
                           streams ? kStreamingColumns : kMaxBlockColumns);
   if (copies_b_ || (streams && !whole_panels)) {
@@ -197,7 +187,8 @@ void TileMultiplier<T>::RunBlock(const Product<T>& p, const Tile& tile, int64_t 
       std::span(all_pieces)
           .first(p.scattered_a != nullptr ? p.scattered_a->Pieces(k, k + depth, all_pieces.data())
                                           : 1);
-  const Piece rounded = {0, CeilDiv(depth, 2 * kTileSide) * kTileSide};
+  const Piece rounded = {0,
+                         on_tiles_ ? CeilDiv(depth, 2 * kTileSide) * kTileSide : CeilDiv(depth, 2)};
   block.pieces = rounds_a_ ? std::span(&rounded, 1) : pieces;
 
   const int64_t part_rows =
@@ -217,7 +208,7 @@ void TileMultiplier<T>::RunBlock(const Product<T>& p, const Tile& tile, int64_t 
     if constexpr (!std::is_same_v<Lanes, T>) {
       for (int64_t i = 0; i < block.rows; ++i) {
         RoundRow(p.a.data + (p.scattered_a != nullptr ? starts[i] : (row + i) * p.a.stride), pieces,
-                 2 * rounded.length, reinterpret_cast<BFloat16*>(copied_rows + i * rounded.length));
+                 rounded.length, copied_rows + i * rounded.length);
       }
       block.a = copied_rows;
       block.a_stride = rounded.length;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <vector>
 
+#include "kernels/core/convert.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/linalg/block_product.h"
 #include "kernels/linalg/matmul.h"
@@ -56,8 +57,15 @@ struct Scheme {
     return std::min(index * chunk, outputs - chunk);
   }
 
-  linalg::PackedMatrix::Source source() const {
-    return {DType::kFloat32, depth, chunk, chunks * points()};
+  // Filters along one axis stay float32: rounded points add half again to the error of a voice.
+  linalg::PackedMatrix::Source Source(bool for_dots) const {
+    for_dots = for_dots && height_points > 1;
+    return {for_dots ? DType::kBFloat16 : DType::kFloat32,
+            depth,
+            chunk,
+            chunks * points(),
+            /*transposed=*/false,
+            for_dots};
   }
 
   int height_points;
@@ -80,7 +88,7 @@ double TapFactor(int points, int point, int tap) {
   return factor;
 }
 
-absl::Status TransformFilter(RunContext& context) {
+absl::Status TransformFilter(RunContext& context, const linalg::PackedMatrix::Source& source) {
   const Tensor& filter = context.input(0);
   const Scheme scheme = Scheme::Of(filter.shape());
   const int64_t width = filter.dim(-3);
@@ -97,7 +105,7 @@ absl::Status TransformFilter(RunContext& context) {
   ASSIGN_OR_RETURN(
       Tensor plain,
       context.Temporary(
-          {DType::kFloat32, {scheme.depth, scheme.chunks, scheme.points(), scheme.chunk}}));
+          {source.dtype, {scheme.depth, scheme.chunks, scheme.points(), scheme.chunk}}));
   const auto transform = [&](int64_t begin, int64_t end) {
     for (int64_t item = begin; item < end; ++item) {
       const int64_t point = item % scheme.points();
@@ -112,12 +120,14 @@ absl::Status TransformFilter(RunContext& context) {
         const float* const weights = first + (tap / kTaps * width + x) * inputs * outputs;
         for (int64_t i = 0; i < scheme.chunk; ++i) sums[i] += factor * weights[i];
       }
-      std::copy_n(sums.begin(), scheme.chunk, plain.mutable_data<float>() + item * scheme.chunk);
+      ConvertElements(DType::kFloat64, sums.data(), source.dtype,
+                      plain.mutable_data() + item * scheme.chunk * ElementBytes(source.dtype),
+                      scheme.chunk);
     }
   };
   RETURN_IF_ERROR(
       context.ParallelFor(plain.num_elements() / scheme.chunk, 4.0 * scheme.chunk, transform));
-  return linalg::PackedMatrix::Pack(context, scheme.source(), plain, context.output());
+  return linalg::PackedMatrix::Pack(context, source, plain, context.output());
 }
 
 // Tiles go by rows. With dilation, a band of so many tiles interleaves to cover adjacent pixels.
@@ -147,9 +157,10 @@ class Tiling {
   }
 
   int64_t scratch_bytes() const {
-    return (scheme.points() * (Stride(scheme.depth) + Stride(scheme.chunk)) +
+    return linalg::kMaxTileScratchBytes +
+           (scheme.points() * (Stride(scheme.depth) + Stride(scheme.chunk)) +
             window.input_channels + scheme.chunk) *
-           kFloatBytes;
+               kFloatBytes;
   }
 
   Nanoseconds cost() const {
@@ -201,7 +212,8 @@ class Block {
         end_(end),
         input_stride_(t_.Stride(scheme_.depth)),
         output_stride_(t_.Stride(scheme_.chunk)),
-        inputs_(reinterpret_cast<float*>(scratch)),
+        tile_scratch_(scratch),
+        inputs_(reinterpret_cast<float*>(scratch + linalg::kMaxTileScratchBytes)),
         outputs_(inputs_ + scheme_.points() * input_stride_),
         nowhere_(outputs_ + scheme_.points() * output_stride_),
         zeros_(nowhere_ + scheme_.chunk) {}
@@ -235,8 +247,8 @@ class Block {
                                       .packed_index = chunk * scheme_.points()};
     const linalg::TileMultiplier<float> multiplier(product);
     for (int point = 0; point < scheme_.points(); ++point, ++product.packed_index) {
-      RETURN_IF_ERROR(
-          multiplier.Run(environment, product, {0, product.rows, 0, product.columns}, nullptr));
+      RETURN_IF_ERROR(multiplier.Run(environment, product, {0, product.rows, 0, product.columns},
+                                     tile_scratch_));
       product.a.data += input_stride_;
       product.y += output_stride_;
     }
@@ -295,6 +307,7 @@ class Block {
   const WinogradLoops loops_;
   const int64_t begin_, end_;
   const int64_t input_stride_, output_stride_;
+  std::byte* const tile_scratch_;
   float* const inputs_;
   float* const outputs_;
   float* const nowhere_;
@@ -315,15 +328,17 @@ bool SuitsWinograd(const Shape& filter) {
 
 const Kernel& WinogradFilterKernel() {
   const auto plan = [](const CallSpec& call) {
-    const TensorSpec packed = Scheme::Of(call.input(0).shape).source().PackedSpec();
+    const auto source = Scheme::Of(call.input(0).shape).Source(call.attrs().Bool("forDots"));
+    const TensorSpec packed = source.PackedSpec();
     return Plan{.outputs = {packed},
                 .cost = static_cast<double>(packed.bytes()),
-                .run = TransformFilter,
+                .run = [source](RunContext& context) { return TransformFilter(context, source); },
                 .scratch_bytes = packed.bytes()};
   };
   static const auto* const kernel = new Kernel{.name = "WinogradFilter",
                                                .doc = "",
                                                .inputs = {{"filter", {DType::kFloat32}}},
+                                               .attrs = {{"forDots", AttrType::kBool, false}},
                                                .example = "",
                                                .plan = plan};
   return *kernel;

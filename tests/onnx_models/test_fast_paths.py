@@ -85,6 +85,14 @@ def test_bfloat16_loses_only_its_rounding(with_settings, serve, operator, shapes
     assert 2**-12 < np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 2**-8
 
 
+@pytest.mark.parametrize("channels", [33, 160])
+def test_bfloat16_with_winograd_loses_a_few_roundings(with_settings, serve, channels):
+    model, feed = single("Conv", [floats(2, channels, 13, 18), floats(144, channels, 3, 3)])
+    exact = serve(model)(feed)["y0"]
+    rounded = with_settings(model, b"precision = bfloat16").run_model("m", feed)["y0"]
+    assert np.linalg.norm(rounded - exact) / np.linalg.norm(exact) < 2**-6
+
+
 THIRDS, ONE = single("MatMul", [np.eye(1, 4, dtype="f4"), np.full((4, 4), 1 / 3, "f4")])
 
 

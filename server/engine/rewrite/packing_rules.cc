@@ -53,16 +53,18 @@ Value Pack(const Match& m) {
   const bool are_rounded =
       !are_bytes && builder.options().bfloat16 && !HasFlag(attrs, "transposeA");
   const Value weights = are_rounded ? Folded(Cast(m["w"], DType::kBFloat16)) : m["w"];
-  const Args layout = {
-      {"count", GroupsOf(attrs)},
-      {"transposed", HasFlag(attrs, "transposeB")},
-      {"forDots", are_bytes ? units.byte_dots : are_rounded && units.bfloat16_dots}};
+  const bool for_dots = are_bytes ? units.byte_dots : are_rounded && units.bfloat16_dots;
+  const Args layout = {{"count", GroupsOf(attrs)},
+                       {"transposed", HasFlag(attrs, "transposeB")},
+                       {"forDots", for_dots}};
   Args changes = {{product.inputs[1].name,
                    Folded(builder.CallAll(linalg::PackKernel(), {weights}, layout, 1)[0])},
                   {linalg::kPackedFrom, m["w"].dims()}};
-  if (SuitsWinograd(m))
-    changes.emplace_back(nn::kWinogradFilter,
-                         Folded(builder.CallAll(nn::WinogradFilterKernel(), {m["w"]}, {}, 1)[0]));
+  if (SuitsWinograd(m)) {
+    const Args points = {{"forDots", for_dots}};
+    changes.emplace_back(nn::kWinogradFilter, Folded(builder.CallAll(nn::WinogradFilterKernel(),
+                                                                     {m["w"]}, points, 1)[0]));
+  }
   return builder.CallLike(m.root, PackedVariantOf(product), changes);
 }
 
