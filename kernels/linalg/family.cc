@@ -6,8 +6,9 @@
 namespace tensord {
 
 std::vector<Kernel> LinalgKernels() {
-  return {linalg::BatchMatMul(), linalg::FusedMatMul(), linalg::MatMulInteger(),
-          linalg::Einsum(),      linalg::Gelu(),        linalg::Attention()};
+  return {linalg::BatchMatMul(),  linalg::FusedMatMul(), linalg::MatMulInteger(),
+          linalg::AddQuantized(), linalg::Einsum(),      linalg::Gelu(),
+          linalg::Attention()};
 }
 
 }  // namespace tensord

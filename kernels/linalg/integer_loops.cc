@@ -13,6 +13,7 @@ namespace hn = hwy::HWY_NAMESPACE;
 
 constexpr hn::ScalableTag<float> floats;
 constexpr hn::RebindToSigned<decltype(floats)> ints;
+constexpr hn::Rebind<uint8_t, decltype(floats)> narrow;
 constexpr int64_t kLanes = hn::MaxLanes(floats);
 
 int32_t Widen(const uint8_t* HWY_RESTRICT bytes, int64_t count, int32_t zero,
@@ -60,30 +61,54 @@ void Center(const Sums sums, const Excess* excesses, const int32_t* column_sums,
   }
 }
 
-void Quantize(const Sums reals, const Quantization to, uint8_t* y, int64_t y_stride) {
-  const hn::Rebind<uint8_t, decltype(floats)> bytes;
+HWY_INLINE auto Quantized(hn::Vec<decltype(floats)> x, const Quantization& to) {
   const hn::RebindToUnsigned<decltype(ints)> bits;
   const auto lowest = static_cast<float>((to.is_signed ? -128 : 0) - to.zero);
-  const auto quantized = [&](const int32_t* at) HWY_ATTR {
-    const auto x = hn::Div(hn::BitCast(floats, hn::LoadU(ints, at)), hn::Set(floats, to.scale));
-    const auto inside = hn::Clamp(x, hn::Set(floats, lowest), hn::Set(floats, lowest + 255));
-    // This sum is rounded to a whole number, which its lowest bits then hold.
-    const auto whole = hn::BitCast(bits, hn::Add(inside, hn::Set(floats, 0x1.8p23F)));
-    return hn::TruncateTo(bytes, hn::IfThenElseZero(hn::RebindMask(bits, hn::Eq(x, x)),
-                                                    hn::Add(whole, hn::Set(bits, to.zero))));
-  };
+  x = hn::Div(x, hn::Set(floats, to.scale));
+  const auto inside = hn::Clamp(x, hn::Set(floats, lowest), hn::Set(floats, lowest + 255));
+  // This sum is rounded to a whole number, which its lowest bits then hold.
+  const auto whole = hn::BitCast(bits, hn::Add(inside, hn::Set(floats, 0x1.8p23F)));
+  return hn::TruncateTo(narrow, hn::IfThenElseZero(hn::RebindMask(bits, hn::Eq(x, x)),
+                                                   hn::Add(whole, hn::Set(bits, to.zero))));
+}
+
+HWY_INLINE auto Dequantized(const uint8_t* bytes, const Quantization& from) {
+  const uint8_t sign = from.is_signed ? 128 : 0;
+  const auto x = hn::PromoteTo(ints, hn::Xor(hn::LoadU(narrow, bytes), hn::Set(narrow, sign)));
+  return hn::Mul(hn::ConvertTo(floats, hn::Sub(x, hn::Set(ints, from.zero + sign))),
+                 hn::Set(floats, from.scale));
+}
+
+void Quantize(const Sums reals, const Quantization to, uint8_t* y, int64_t y_stride) {
   for (int64_t row = 0; row < reals.rows; ++row, y += y_stride) {
-    const int32_t* const x = reals.data + row * reals.stride;
+    const auto* const x = reinterpret_cast<const float*>(reals.data + row * reals.stride);
     int64_t i = 0;
-    for (; i + kLanes <= reals.columns; i += kLanes) hn::StoreU(quantized(x + i), bytes, y + i);
+    for (; i + kLanes <= reals.columns; i += kLanes)
+      hn::StoreU(Quantized(hn::LoadU(floats, x + i), to), narrow, y + i);
     if (i == reals.columns) continue;
     uint8_t last[kLanes];
-    hn::StoreU(quantized(x + i), bytes, last);
+    hn::StoreU(Quantized(hn::LoadU(floats, x + i), to), narrow, last);
     std::memcpy(y + i, last, reals.columns - i);
   }
 }
 
-IntegerLoops Choose() { return {Widen, Center, Quantize}; }
+void AddBytes(const uint8_t* a, const uint8_t* b, int64_t count,
+              const std::array<Quantization, 3> each, uint8_t* y) {
+  const auto [of_a, of_b, of_y] = each;
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const auto sum = hn::Add(Dequantized(a + i, of_a), Dequantized(b + i, of_b));
+    hn::StoreU(Quantized(sum, of_y), narrow, y + i);
+  }
+  if (i >= count) return;
+  uint8_t last[2][kLanes] = {};
+  std::memcpy(last[0], a + i, count - i);
+  std::memcpy(last[1], b + i, count - i);
+  AddBytes(last[0], last[1], kLanes, each, last[0]);
+  std::memcpy(y + i, last[0], count - i);
+}
+
+IntegerLoops Choose() { return {Widen, Center, Quantize, AddBytes}; }
 
 }  // namespace
 }  // namespace tensord::linalg::HWY_NAMESPACE

@@ -1,7 +1,8 @@
-// The vector loops around an integer product.
+// The vector loops around products and sums of quantized bytes.
 
 #pragma once
 
+#include <array>
 #include <cstdint>
 
 namespace tensord::linalg {
@@ -38,6 +39,10 @@ struct IntegerLoops {
 
   // Reads such floats.
   void (*quantize)(Sums reals, Quantization quantization, uint8_t* y, int64_t y_stride);
+
+  // `each` is for a, b and y, which may be either of them.
+  void (*add)(const uint8_t* a, const uint8_t* b, int64_t count, std::array<Quantization, 3> each,
+              uint8_t* y);
 };
 
 IntegerLoops ChooseIntegerLoops();

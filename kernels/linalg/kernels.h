@@ -7,6 +7,7 @@ namespace tensord::linalg {
 Kernel BatchMatMul();
 Kernel FusedMatMul();
 Kernel MatMulInteger();
+Kernel AddQuantized();
 Kernel Einsum();
 Kernel Gelu();
 Kernel Attention();

@@ -65,6 +65,17 @@ def test_integer_products_are_finished_and_quantized(client, dtype, m, k, n):
     np.testing.assert_array_equal(got, np.minimum(np.round(want / 2) + 5, np.iinfo(dtype).max))
 
 
+@pytest.mark.parametrize("dtype", ["i1", "u1"])
+@pytest.mark.parametrize("scales", [(0.5, 0.25, 1), (0.013, 0.07, 0.031)])
+def test_every_quantized_sum(client, dtype, scales):
+    a, b = np.stack(np.divmod(np.arange(256 * 256 + 5), 256)).astype(dtype)
+    s, limits = np.array(scales, "f4"), np.iinfo(dtype)
+    want = np.round(((a.astype("f4") - 3) * s[0] + (b.astype("f4") - 120) * s[1]) / s[2]) + 21
+    got = client.run("AddQuantized", a=a, b=b, scales=scales, zeroPoints=[3, 120, 21])
+    assert got.dtype == dtype
+    np.testing.assert_array_equal(got, want.clip(limits.min, limits.max))
+
+
 @pytest.mark.parametrize("sizes", [(20,), (9, 8), (5, 6, 7)])
 @pytest.mark.parametrize(("groups", "inputs", "outputs"), [(1, 3, 5), (3, 4, 2), (6, 1, 1)])
 def test_grouped_convolution(client, sizes, groups, inputs, outputs):

@@ -1,5 +1,5 @@
-// Products of dequantized bytes are computed on the bytes, and integer products take in the scale
-// that follows them and the quantization after that.
+// Products and sums of dequantized bytes are computed on the bytes, and integer products take in
+// the scale that follows them and the quantization after that.
 
 #include <algorithm>
 #include <array>
@@ -111,6 +111,30 @@ Value ComputeOnBytes(const Match& m) {
   return m.builder().CallLike(m.root, kernel, changes);
 }
 
+// Whether the root is `Cast(Round(... / s) + z)` with one scale and one zero point.
+bool Quantizes(const Match& m) {
+  return IsBytes(m.root) && IsFloat32(m["s"]) && m["s"].number() && m["z"].number() &&
+         FitsBytes(m["z"], m.root.dtype());
+}
+
+bool CanAddBytes(const Match& m) {
+  return Quantizes(m) && std::ranges::all_of(std::array{m["a"], m["b"]}, [&](Value term) {
+           const std::optional<Dequantized> x = Dequantized::Of(term);
+           return x && x->perm.empty() && x->VariesAtMost(false) &&
+                  x->bytes.type() == m.root.type();
+         });
+}
+
+Value AddBytes(const Match& m) {
+  const Dequantized a = Dequantized::Of(m["a"]).value();
+  const Dequantized b = Dequantized::Of(m["b"]).value();
+  const auto real = [](Value x) { return x ? x.number().value() : 0; };
+  const auto whole = [&](Value x) { return static_cast<int64_t>(real(x)); };
+  return m.builder().Call("AddQuantized", {a.bytes, b.bytes},
+                          {{"scales", AttrValue::List{real(a.scale), real(b.scale), real(m["s"])}},
+                           {"zeroPoints", Dims{whole(a.zero), whole(b.zero), whole(m["z"])}}});
+}
+
 }  // namespace
 
 Rules QuantizationRules() {
@@ -132,16 +156,16 @@ Rules QuantizationRules() {
            }},
       {.name = "quantized result",
        .pattern = absl::Substitute("Cast(Round(p:($0) / s) + z)", kIntegerProduct),
-       .when =
-           [](const Match& m) {
-             return IsBytes(m.root) && IsFloat32(m["p"]) && IsFloat32(m["s"]) && m["s"].number() &&
-                    m["z"].number() && FitsBytes(m["z"], m.root.dtype());
-           },
+       .when = [](const Match& m) { return IsFloat32(m["p"]) && Quantizes(m); },
        .with =
            [](const Match& m) {
              return m.builder().CallLike(
                  m["p"], {{"yScale", m["s"]}, {"yZeroPoint", Cast(m["z"], m.root.dtype())}});
            }},
+      {.name = "sum of bytes",
+       .pattern = "Cast(Round((a + b) / s) + z)",
+       .when = CanAddBytes,
+       .with = AddBytes},
   };
 }
 

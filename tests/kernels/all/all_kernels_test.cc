@@ -94,7 +94,7 @@ class EveryKernelTest : public ::testing::TestWithParam<const Kernel*> {
 };
 
 TEST(RegistryTest, HasTheKernelsOfTheCpuBackendAndOurOwn) {
-  EXPECT_EQ(AllKernels().kernels().size(), 171 + 27);
+  EXPECT_EQ(AllKernels().kernels().size(), 171 + 28);
 }
 
 TEST_P(EveryKernelTest, IsDocumentedWithAnExampleThatRuns) {

@@ -75,6 +75,19 @@ TEST_F(RulesTest, ProductsOfDequantizedBytes) {
               Not(HasSubstr("Integer")));
 }
 
+TEST_F(RulesTest, SumsOfDequantizedBytes) {
+  const std::vector<Parameter> bytes = {
+      {"x", DType::kUint8, std::vector<Axis>{{-1, "1"}, {8, ""}}}};
+  const auto sum = [](Value x, const Dims& scales, DType dtype) {
+    const Value real = Cast(x, DType::kFloat32);
+    const Value both = (real - Given(x, "3")) * Given(x, "0.75") + real * Weights(x, scales);
+    return Cast(Op("Round", {both / Given(x, "3")}) + 7, dtype);
+  };
+  EXPECT_EQ(Rewritten(bytes, Y(sum(x, {}, DType::kUint8))), "AddQuantized");
+  EXPECT_THAT(Rewritten(bytes, Y(sum(x, {8}, DType::kUint8), sum(x, {}, DType::kInt8))),
+              Not(HasSubstr("AddQuantized")));
+}
+
 TEST_F(RulesTest, Squares) {
   EXPECT_EQ(Rewritten(kRows, Y(Op("Pow", {x, Given(x, "2")}))), "Square");
   EXPECT_EQ(Rewritten(kRows, Y(Op("Pow", {x, Given(x, "3")}))), "Pow");
