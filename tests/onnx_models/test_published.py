@@ -13,20 +13,57 @@ from tests.onnx_models.support import assert_same, oracle
 pytestmark = pytest.mark.published
 
 
+def nudged(path):
+    """The model with each of its float32 vectors one ulp larger."""
+    model = onnx.load(path)
+    for tensor in model.graph.initializer:
+        if tensor.data_type == onnx.TensorProto.FLOAT and len(tensor.dims) == 1:
+            larger = np.nextafter(onnx.numpy_helper.to_array(tensor), np.float32(np.inf))
+            tensor.CopyFrom(onnx.numpy_helper.from_array(larger, tensor.name))
+    return model
+
+
 @pytest.mark.parametrize("name", published.NAMES)
 def test_outputs_agree_within_their_conditioning(start_server, tmp_path, name):
-    """Conditioning shows in how far ONNX Runtime moves when its optimizer reorders the sums."""
+    """Conditioning shows in how far ONNX Runtime moves when its optimizer reorders the sums.
+
+    A quantized model moves only once a value rounds to another byte, and the further the earlier
+    that is. Reordering leaves its first layers alone, so it is nudged as well.
+    """
     published.link_into(tmp_path, name)
     server = start_server(f"--models={tmp_path}")
     assert "cannot load" not in server.log
-    plain, optimized = (oracle(published.FOLDER / f"{name}.onnx", it) for it in (False, True))
+    path = published.FOLDER / f"{name}.onnx"
+    plain, variants = oracle(path), [oracle(path, optimize=True)]
+    if name.endswith("int8"):
+        variants.append(oracle(nudged(path)))
     with tensord.Client(server.address) as client:
         for inputs in published.samples(name):
-            got, reordered = client.run_model(name, inputs), optimized(inputs)
+            got, others = client.run_model(name, inputs), [it(inputs) for it in variants]
             for output, expected in plain(inputs).items():
-                moved = np.abs(reordered[output] - expected).max()
+                moved = max(np.abs(other[output] - expected).max() for other in others)
                 bound = max(1e-4 * np.abs(expected).max(), 2 * moved)
                 assert_same({output: got[output]}, {output: expected}, 0, bound)
+
+
+def test_a_quantized_model_agrees_closely_from_each_rounding_to_the_next(serve):
+    model = onnx.load(published.FOLDER / "minilm_int8.onnx")
+    graph, inputs = model.graph, published.samples("minilm_int8")[0]
+    roundings = [node for node in graph.node if node.op_type == "DynamicQuantizeLinear"]
+    assert len(roundings) >= 24
+    rounded = [name for node in roundings for name in node.output]
+    graph.output.extend(onnx.ValueInfoProto(name=node.input[0]) for node in roundings)
+    graph.output.extend(onnx.ValueInfoProto(name=name) for name in rounded)
+    expected = oracle(model)(inputs)
+
+    del graph.output[-len(rounded) :]
+    for node in roundings:
+        graph.node.remove(node)
+    for name in rounded:
+        inputs[name] = value = expected.pop(name)
+        dtype = onnx.helper.np_dtype_to_tensor_dtype(value.dtype)
+        graph.input.append(onnx.helper.make_tensor_value_info(name, dtype, value.shape))
+    assert_same(serve(model)(inputs), expected)
 
 
 class MaxPool(OpRun):
