@@ -18,6 +18,7 @@ from tests.bench.turns import Runner
 from tests.onnx_models import published
 
 PEERS = ("ONNX Runtime", "OpenVINO")
+MAX_BFLOAT16_ERROR = 0.1
 
 
 def peak(threads):
@@ -38,7 +39,7 @@ def _loaded(case, threads, precision="float32"):
                 runners[name], runner.first = runner, json.loads(answer)
         ours, theirs = np.load(folder / "tensord.npy"), np.load(folder / f"{PEERS[0]}.npy")
         error = np.linalg.norm(ours - theirs) / np.linalg.norm(theirs)
-        if not error <= (case.tolerance if precision == "float32" else 0.1):
+        if precision == "float32" and not error <= case.tolerance:
             sys.exit(f"{case.name}: the result differs from ONNX Runtime's by {error:.2g}")
         runners["tensord"].error = error
         yield runners
@@ -60,8 +61,11 @@ def measure(options, threads, precision="float32"):
             ]
             operations = float(runners["tensord"].ask("operations"))
         seconds = {name: statistics.median(turn[name] for turn in rounds) for name in runners}
+        group = case.group
         if precision != "float32":
             note = f"errs by {runners['tensord'].error:.2%}"
+            if not runners["tensord"].error <= MAX_BFLOAT16_ERROR:
+                group, note = "", f"{note}, which is too much to count"
         elif case.tokens:
             size = (published.FOLDER / f"{case.model}.onnx").stat().st_size * case.tokens
             note = f"{size / seconds['tensord'] / limits['bytes']:.0%} of the bandwidth"
@@ -71,7 +75,7 @@ def measure(options, threads, precision="float32"):
                 if operations
                 else ""
             )
-        yield _row(case.name, seconds, group=case.group, note=note)
+        yield _row(case.name, seconds, group=group, note=note)
 
 
 def measure_start(options):
