@@ -1,6 +1,10 @@
 # Library headers are about half of the time that a source takes to compile, so they are parsed
 # once for each set of compiler options.
 
+# They must be the headers that the sources get, where the system has others too.
+include(${CMAKE_CURRENT_LIST_DIR}/Grpc.cmake)
+find_package(absl REQUIRED)
+
 set(TENSORD_COMMON_HEADERS
   <algorithm> <array> <atomic> <chrono> <cmath> <complex> <deque> <functional> <map> <memory>
   <mutex> <numeric> <optional> <set> <span> <string> <variant> <vector>
@@ -8,12 +12,14 @@ set(TENSORD_COMMON_HEADERS
   <absl/functional/function_ref.h> <absl/status/statusor.h> <absl/strings/str_cat.h>
   <absl/strings/str_format.h>)
 
-# tensord_header_set(NAME [OPTIONS ...] [HEADERS ...]) makes the target tensord_headers_NAME.
+# tensord_header_set(NAME [OPTIONS ...] [HEADERS ...] [LIBRARIES ...]) makes the target
+# tensord_headers_NAME.
 function(tensord_header_set name)
-  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "OPTIONS;HEADERS")
+  cmake_parse_arguments(PARSE_ARGV 1 ARG "" "" "OPTIONS;HEADERS;LIBRARIES")
   file(CONFIGURE OUTPUT empty.cc CONTENT "")
   add_library(tensord_headers_${name} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cc)
   target_compile_options(tensord_headers_${name} PRIVATE ${ARG_OPTIONS})
+  target_link_libraries(tensord_headers_${name} PRIVATE absl::base ${ARG_LIBRARIES})
   target_precompile_headers(tensord_headers_${name} PRIVATE ${TENSORD_COMMON_HEADERS} ${ARG_HEADERS})
 endfunction()
 
@@ -46,6 +52,6 @@ endfunction()
 
 tensord_header_set(common)
 tensord_header_set(messages HEADERS <filesystem> <google/protobuf/map_field_inl.h>
-                   <google/protobuf/struct.pb.h>)
+                   <google/protobuf/struct.pb.h> LIBRARIES protobuf::libprotobuf)
 tensord_header_set(tests OPTIONS -O0 -DGTEST_HAS_PTHREAD=1 HEADERS <gmock/gmock.h>)
 tensord_use_header_sets(${PROJECT_SOURCE_DIR})
