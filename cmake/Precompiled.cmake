@@ -51,7 +51,7 @@ function(tensord_use_header_sets directory)
 endfunction()
 
 tensord_header_set(common)
-tensord_header_set(messages HEADERS <filesystem> <google/protobuf/map_field_inl.h>
-                   <google/protobuf/struct.pb.h> LIBRARIES protobuf::libprotobuf)
+tensord_header_set(messages HEADERS <filesystem> <google/protobuf/struct.pb.h>
+                   LIBRARIES protobuf::libprotobuf)
 tensord_header_set(tests OPTIONS -O0 -DGTEST_HAS_PTHREAD=1 HEADERS <gmock/gmock.h>)
 tensord_use_header_sets(${PROJECT_SOURCE_DIR})

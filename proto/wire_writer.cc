@@ -108,7 +108,7 @@ void WireWriter::WriteSlice(int field, grpc::Slice slice) {
 }
 
 void WireWriter::WriteFields(const google::protobuf::MessageLite& message) {
-  message.AppendPartialToString(&bytes_);
+  (void)message.AppendPartialToString(&bytes_);
 }
 
 void WireWriter::Open(int field) {
@@ -126,7 +126,7 @@ void WireWriter::Close() {
     bytes_.insert(message.position, extra, '\0');
     for (Loan& loan : std::span(loans_).subspan(message.loans_before)) loan.position += extra;
   }
-  CodedOutputStream::WriteVarint64ToArray(
+  (void)CodedOutputStream::WriteVarint64ToArray(
       length, reinterpret_cast<uint8_t*>(&bytes_[message.position - 1]));
 }
 

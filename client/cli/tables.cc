@@ -34,7 +34,11 @@ void PrintSection(std::string_view title, const std::vector<Row>& rows) {
 absl::Status PrintJson(const google::protobuf::Message& message) {
   google::protobuf::util::JsonPrintOptions options;
   options.preserve_proto_field_names = true;
+#if GOOGLE_PROTOBUF_VERSION >= 5026000
+  options.always_print_fields_with_no_presence = true;
+#else
   options.always_print_primitive_fields = true;
+#endif
   std::string json;
   const auto printed = google::protobuf::util::MessageToJsonString(message, &json, options);
   if (!printed.ok()) return absl::InternalError(printed.ToString());

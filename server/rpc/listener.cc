@@ -76,7 +76,8 @@ void ConfigureTransport(const Limits& limits, grpc::ServerBuilder& builder) {
 absl::Status Listener::Start(const Limits& limits, const Certificates* certificates,
                              std::span<const std::unique_ptr<grpc::Service>> services) {
   grpc::EnableDefaultHealthCheckService(true);
-  grpc::health::v1::HealthCheckRequest::descriptor();  // Reflection knows only what is linked in.
+  // Reflection knows only what is linked in.
+  (void)grpc::health::v1::HealthCheckRequest::descriptor();
   grpc::reflection::InitProtoReflectionServerBuilderPlugin();
 
   grpc::ServerBuilder builder;

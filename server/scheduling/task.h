@@ -40,6 +40,9 @@ class [[nodiscard]] Task {
       }
     };
 
+    // An aggregate would be initialized from the coroutine's arguments.
+    promise_type() = default;
+
     Task get_return_object() { return Task(Handle::from_promise(*this)); }
     static std::suspend_always initial_suspend() { return {}; }
     static FinalAwaiter final_suspend() noexcept { return {}; }
