@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "google/protobuf/text_format.h"
+#include "tests/support/quiet_protobuf.h"
 
 namespace tensord::testing {
 namespace {
@@ -88,7 +89,7 @@ void CopyFromElsewhere(Message& message, const FieldDescriptor* field,
 }  // namespace
 
 void MutateMessage(Message& root, std::mt19937& random) {
-  const google::protobuf::LogSilencer silence;
+  const QuietProtobuf silence;
   std::vector<Message*> all;
   Collect(root, all);
   Message& message = *all[random() % all.size()];
@@ -115,7 +116,7 @@ void MutateMessage(Message& root, std::mt19937& random) {
 size_t MutateSerialized(google::protobuf::Message& message, uint8_t* data, size_t size,
                         size_t max_size, unsigned seed) {
   std::mt19937 random(seed);
-  const google::protobuf::LogSilencer silence;
+  const QuietProtobuf silence;
   message.ParseFromArray(data, static_cast<int>(size));
   MutateMessage(message, random);
   const std::string mutated = message.SerializeAsString();

@@ -12,7 +12,6 @@
 #include <utility>
 #include <vector>
 
-#include "google/protobuf/stubs/logging.h"
 #include "kernels/core/convert.h"
 #include "kernels/core/status_macros.h"
 #include "kernels/kernels.h"
@@ -20,6 +19,7 @@
 #include "server/formats/onnx/import.h"
 #include "server/formats/onnx/onnx.pb.h"
 #include "tests/fuzz/message_mutator.h"
+#include "tests/support/quiet_protobuf.h"
 
 namespace tensord {
 namespace {
@@ -74,7 +74,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
                                           unsigned seed) {
   std::mt19937 random(seed);
   if (random() % 3 == 0) return LLVMFuzzerMutate(data, size, max_size);
-  const google::protobuf::LogSilencer silence;
+  const testing::QuietProtobuf silence;
   onnx::file::Model model;
   model.ParseFromArray(data, static_cast<int>(size));
   testing::MutateMessage(*model.mutable_graph(), random);

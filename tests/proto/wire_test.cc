@@ -12,6 +12,7 @@
 #include "proto/chunk_writer.h"
 #include "proto/tensor_codec.h"
 #include "proto/wire_writer.h"
+#include "tests/support/quiet_protobuf.h"
 #include "tests/support/tensor_testing.h"
 
 namespace tensord::testing {
@@ -124,7 +125,7 @@ TEST(Received, AgreesWithProtobufOnDamagedMessages) {
 
     const absl::StatusOr<Request> request = Request::Parse(Cut(bytes, 1 + random() % 3000));
     v1::ExecuteRequest expected;
-    const google::protobuf::LogSilencer quiet;
+    const QuietProtobuf quiet;
     ASSERT_EQ(request.ok(), expected.ParseFromString(bytes)) << trial;
     if (!request.ok()) continue;
     ++parsed;
