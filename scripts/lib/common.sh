@@ -211,7 +211,7 @@ configure_with_current_grpc() {
   # shellcheck disable=SC2016
   configure -B "$root/build-grpc" -DCMAKE_PREFIX_PATH="$cache/grpc" \
     -DCMAKE_EXE_LINKER_FLAGS="-L$cache/grpc/lib -Wl,--disable-new-dtags" \
-    -DCMAKE_INSTALL_RPATH='$ORIGIN/../lib/tensord' "$@"
+    -DCMAKE_BUILD_RPATH="$cache/grpc/lib" -DCMAKE_INSTALL_RPATH='$ORIGIN/../lib/tensord' "$@"
 }
 
 # build_in FOLDER [TARGET...]
