@@ -93,8 +93,11 @@ absl::Status Listener::Start(const Limits& limits, const Certificates* certifica
 }
 
 void Listener::Accept(ListeningSockets sockets, DescriptorRange range) {
-  acceptor_.emplace(std::move(sockets), range, [this](Descriptor connection) {
+  // Current gRPC drops a connection that names no listening socket. Any of them will do.
+  const int listening = sockets.sockets.front().get();
+  acceptor_.emplace(std::move(sockets), range, [this, listening](Descriptor connection) {
     grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters parameters;
+    parameters.listener_fd = listening;
     parameters.fd = connection.Release();
     intake_->HandleNewConnection(&parameters);
   });
