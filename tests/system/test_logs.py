@@ -47,7 +47,8 @@ def test_no_tensor_data_is_logged(start_server):
 
 
 def test_grpc_s_own_messages_are_json_too(start_server, certs):
-    server = start_server("--log_format=json", *certs.server_flags)
+    # To current gRPC, a failed handshake is routine.
+    server = start_server("--log_format=json", "--log_level=debug", *certs.server_flags)
     try_call(server.address)
     server.wait_for_log("grpc: .*[Hh]andshake")
     server.stop()
