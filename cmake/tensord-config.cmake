@@ -6,6 +6,7 @@ find_dependency(hwy)
 find_dependency(Threads)
 find_dependency(Protobuf)
 find_dependency(gRPC CONFIG)
+find_dependency(OpenSSL)
 find_dependency(PkgConfig)
 pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
 

@@ -1,3 +1,5 @@
+find_package(OpenSSL REQUIRED)
+
 add_library(tensord_client
   client.cc
   computation.cc
@@ -7,4 +9,4 @@ add_library(tensord_client
   session.cc
   session_stream.cc)
 add_library(tensord::client ALIAS tensord_client)
-target_link_libraries(tensord_client PUBLIC tensord_proto PRIVATE absl::random_random)
+target_link_libraries(tensord_client PUBLIC tensord_proto PRIVATE absl::random_random OpenSSL::Crypto)

@@ -1,7 +1,11 @@
 #include "client/cpp/connection.h"
 
+#include <openssl/err.h>
+#include <openssl/pem.h>
+
 #include <algorithm>
 #include <cstdlib>
+#include <memory>
 #include <utility>
 
 #include "absl/random/random.h"
@@ -39,6 +43,22 @@ absl::StatusOr<std::string> ReadPem(const std::string& path) {
   return pem;
 }
 
+// Current gRPC would wait forever to connect with a pair that does not match.
+bool IsKeyOf(const std::string& certificate, const std::string& key) {
+  const auto reader = [](const std::string& pem) {
+    return std::unique_ptr<BIO, decltype(&BIO_free)>(
+        BIO_new_mem_buf(pem.data(), static_cast<int>(pem.size())), BIO_free);
+  };
+  char no_password[] = "";
+  const std::unique_ptr<X509, decltype(&X509_free)> leaf(
+      PEM_read_bio_X509(reader(certificate).get(), nullptr, nullptr, no_password), X509_free);
+  const std::unique_ptr<EVP_PKEY, decltype(&EVP_PKEY_free)> secret(
+      PEM_read_bio_PrivateKey(reader(key).get(), nullptr, nullptr, no_password), EVP_PKEY_free);
+  const bool matches = leaf && secret && X509_check_private_key(leaf.get(), secret.get()) == 1;
+  ERR_clear_error();
+  return matches;
+}
+
 absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsOf(const TlsOptions& tls) {
   if (tls.cert_file.empty() != tls.key_file.empty()) {
     return InvalidArgument("a client certificate and its key must be given together");
@@ -47,6 +67,10 @@ absl::StatusOr<std::shared_ptr<grpc::ChannelCredentials>> CredentialsOf(const Tl
   ASSIGN_OR_RETURN(ssl.pem_root_certs, ReadPem(tls.ca_file));
   ASSIGN_OR_RETURN(ssl.pem_cert_chain, ReadPem(tls.cert_file));
   ASSIGN_OR_RETURN(ssl.pem_private_key, ReadPem(tls.key_file));
+  if (!tls.cert_file.empty() && !IsKeyOf(ssl.pem_cert_chain, ssl.pem_private_key)) {
+    return InvalidArgument("%s must be the unencrypted key of the first certificate in %s",
+                           tls.key_file, tls.cert_file);
+  }
   return grpc::SslCredentials(ssl);
 }
 
