@@ -103,7 +103,12 @@ def test_a_caller_joins_a_long_pass_in_the_middle(serve):
 def test_bad_input_and_deadlines_touch_nobody_else(serve):
     server = serve({"m.onnx": mixing()})
     alone = [Door("grpc", server).run("m", ids_of(number)) for number in range(CALLERS)]
-    idle_bytes = tensord.Client(server.address).server_info().memory_used_bytes
+
+    def settled_bytes():
+        time.sleep(0.5)  # A reply is freed a moment after it has arrived.
+        return tensord.Client(server.address).server_info().memory_used_bytes
+
+    idle_bytes = settled_bytes()
 
     def call(number):
         door, errors = Door("grpc", server), []
@@ -122,8 +127,7 @@ def test_bad_input_and_deadlines_touch_nobody_else(serve):
     assert errors[0::3] == [["INVALID_ARGUMENT"] * 20] * 4
     assert "DEADLINE_EXCEEDED" in errors[10]
     assert errors[2::3] == [[]] * 4
-    time.sleep(0.5)
-    assert tensord.Client(server.address).server_info().memory_used_bytes == idle_bytes
+    assert settled_bytes() == idle_bytes
 
 
 def test_a_delay_waits_until_the_batch_is_full(serve):
