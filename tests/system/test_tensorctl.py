@@ -252,7 +252,7 @@ def test_tls_and_token(tensorctl, start_server, certs, other_certs, tmp_path):
         assert tensorctl("info", *options, env=good).returncode == code, options
     assert tensorctl("info", "-a", good["TENSORD_ADDRESS"]).returncode == 3
     mismatched = tensorctl("info", f"--tls_key={other_certs.client.key}", env=good)
-    assert mismatched.returncode != 0 and "must be the unencrypted key" in mismatched.stderr
+    assert mismatched.returncode == 2 and "must be the unencrypted key" in mismatched.stderr
 
 
 def test_the_cpp_example_prints_what_its_comments_say(server):
