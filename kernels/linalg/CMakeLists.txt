@@ -8,6 +8,6 @@ tensord_family(linalg
 # On x86, GCC leaves independent chains of operations one after the other unless it is asked.
 set_source_files_properties(attention_loops.cc epilogue.cc PROPERTIES
   COMPILE_OPTIONS "$<$<CXX_COMPILER_ID:GNU>:-fschedule-insns;-fsched-pressure>")
-# Sums turn into floats, and those into bytes, where they lie.
+# Sums turn into floats where they lie.
 set_source_files_properties(integer_loops.cc integer_product.cc PROPERTIES
   COMPILE_OPTIONS -fno-strict-aliasing)

@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "kernels/core/shape_rule.h"
-#include "kernels/core/status_macros.h"
 #include "kernels/linalg/integer_loops.h"
 #include "kernels/linalg/kernels.h"
 

@@ -189,21 +189,21 @@ HWY_INLINE void FoldSideBySide(const Op& op, D d, const FoldJob& job,
   }
 }
 
-// The same for kCount windows of one plane that are kHeight by kWidth taps, and kStride taps apart.
+// The same for kCount windows of one plane that are squares of kSide taps, and kStride taps apart.
 // Windows that overlap then share their loads.
-template <int kCount, int kHeight, int kWidth, int kStride, class Op, class D>
+template <int kCount, int kSide, int kStride, class Op, class D>
 HWY_INLINE void Slide(const Op& op, D d, const FoldJob& job, Offsets at) {
   const int64_t step = job.channels;
   decltype(op.Start(d)) states[kCount];
 #pragma GCC unroll 8
   for (int i = 0; i < kCount; ++i) states[i] = op.Start(d);
 #pragma GCC unroll 3
-  for (int y = 0; y < kHeight; ++y, at.source += job.steps.source[1], at.tap += job.steps.tap[1]) {
+  for (int y = 0; y < kSide; ++y, at.source += job.steps.source[1], at.tap += job.steps.tap[1]) {
     int64_t source = at.source;
 #pragma GCC unroll 16
-    for (int column = 0; column < (kCount - 1) * kStride + kWidth; ++column, source += step) {
+    for (int column = 0; column < (kCount - 1) * kStride + kSide; ++column, source += step) {
 #pragma GCC unroll 3
-      for (int x = 0; x < kWidth; ++x) {
+      for (int x = 0; x < kSide; ++x) {
         const int i = (column - x) / kStride;
         if (column < x || (column - x) % kStride != 0 || i >= kCount) continue;
         states[i] = op.Add(d, states[i], source, at.tap + x * step);
@@ -212,7 +212,7 @@ HWY_INLINE void Slide(const Op& op, D d, const FoldJob& job, Offsets at) {
   }
 #pragma GCC unroll 8
   for (int i = 0; i < kCount; ++i)
-    op.Finish(d, states[i], at.target + i * step, at.channel, kHeight * kWidth);
+    op.Finish(d, states[i], at.target + i * step, at.channel, kSide * kSide);
 }
 
 // Calls `visit(start)` on pieces of `length` that cover [0, size). Requires length <= size. The
@@ -242,20 +242,20 @@ HWY_FLATTEN void FoldRun(const FoldJob& shared_job, const Run& shared_run) {
   };
 
   if constexpr (kCount > 1 && kLanes >= 4) {
-    const auto slides = [&]<int kWindows, int kHeight, int kWidth, int kStride>() HWY_ATTR {
-      if (run.length < kWindows || run.counts != std::array<int64_t, 3>{1, kHeight, kWidth} ||
+    const auto slides = [&]<int kWindows, int kSide, int kStride>() HWY_ATTR {
+      if (run.length < kWindows || run.counts != std::array<int64_t, 3>{1, kSide, kSide} ||
           job.steps.next_window != kStride * channels)
         return false;
       Cover(run.length, kWindows, [&](int64_t pixel) HWY_ATTR {
         Cover(channels, kLanes, [&](int64_t channel) HWY_ATTR {
-          Slide<kWindows, kHeight, kWidth, kStride>(op, d, job, at(pixel, channel));
+          Slide<kWindows, kSide, kStride>(op, d, job, at(pixel, channel));
         });
       });
       return true;
     };
     if (job.steps.source[2] == channels &&
-        (slides.template operator()<6, 3, 3, 1>() || slides.template operator()<5, 3, 3, 1>() ||
-         slides.template operator()<6, 3, 3, 2>() || slides.template operator()<4, 2, 2, 2>())) {
+        (slides.template operator()<6, 3, 1>() || slides.template operator()<5, 3, 1>() ||
+         slides.template operator()<6, 3, 2>() || slides.template operator()<4, 2, 2>())) {
       return;
     }
   }
