@@ -369,6 +369,13 @@ def test_function_of_complex_numbers(xp, name):
         np.testing.assert_allclose(got, want, 1e-5)
 
 
+def test_a_complex_number_is_true_unless_both_parts_are_zero(xp):
+    x = xp.asarray(np.array([1j, 0, 2, complex(0, np.nan)], "c8"))
+    assert xp.astype(x, xp.bool).numpy().tolist() == [True, False, True, True]
+    assert xp.nonzero(x)[0].numpy().tolist() == [0, 2, 3]
+    assert (int(xp.count_nonzero(x)), bool(xp.any(x[:2])), bool(xp.all(x[::2]))) == (3, True, True)
+
+
 X = np.arange(24.0).reshape(2, 3, 4)
 KEYS = (
     np.s_[1, -1, :],

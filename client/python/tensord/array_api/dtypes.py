@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from tensord.array_api.steps import INDEX, Array, call
+from tensord.array_api.steps import INDEX, Array, converted
 from tensord.arrays import DType
 from tensord.resident import Device, Resident
 
@@ -35,7 +35,7 @@ def astype(x: Array, dtype: Any, /, *, copy: bool = True, device: Device | None 
     if device is not None:
         x = x.to_device(device)
     dtype = np.dtype(dtype)
-    return x if not copy and x.dtype == dtype else call("Cast", {"x": x}, dtype=dtype)
+    return x if not copy and x.dtype == dtype else converted(x, dtype)
 
 
 def can_cast(from_: Any, to: Any, /) -> bool:

@@ -49,7 +49,13 @@ def positions(device: Device, count: int) -> Array:
 
 def cast(x: Array, dtype: Any) -> Array:
     dtype = np.dtype(dtype)
-    return x if x._dtype is not None and x._dtype == dtype else call("Cast", {"x": x}, dtype=dtype)
+    return x if x._dtype is not None and x._dtype == dtype else converted(x, dtype)
+
+
+def converted(x: Array, dtype: np.dtype[Any]) -> Array:
+    if dtype.kind == "b" and x._is_of("c"):  # Cast would see the real part alone.
+        return x != 0
+    return call("Cast", {"x": x}, dtype=dtype)
 
 
 def reshaped(x: Array, shape: Sequence[int]) -> Array:
