@@ -51,12 +51,11 @@ absl::StatusOr<Plan> PlanAddQuantized(const CallSpec& call) {
 }  // namespace
 
 Kernel AddQuantized() {
-  constexpr DTypeSet kBytes = {DType::kInt8, DType::kUint8};
   return {.name = "AddQuantized",
           .doc =
               "Adds a and b, which stand for (byte - zero point) * scale, in float32, and rounds "
               "the sum to the nearest such byte.",
-          .inputs = {{"a", kBytes}, {"b", kBytes}},
+          .inputs = {{"a", kByteTypes}, {"b", kByteTypes}},
           .attrs = {{.name = "scales", .type = AttrType::kFloats, .doc = "Of a, b and the result."},
                     {.name = "zeroPoints", .type = AttrType::kInts, .doc = "Likewise."}},
           .example = "a=uint8:[1,2,250] b=uint8:[4,6,200] scales=[1,0.5,1] zeroPoints=[0,2,0]",

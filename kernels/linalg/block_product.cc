@@ -4,6 +4,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "kernels/core/block_allocator.h"
 #include "kernels/linalg/tile_unit.h"
 
 // For each instruction set, from here on.
@@ -180,7 +181,8 @@ HWY_INLINE void MultiplyPatch(const Block<T>& block, const T* const (&starts)[kR
                   column / kPanel * block.panel_stride + column % kPanel;
   const int64_t panel_stride = block.panel_stride;
   const int64_t depth_stride = block.depth_stride;
-  const int64_t next_step = std::min<int64_t>(block.next.share * kVectors * kLanes<T> / kPanel, 64);
+  const int64_t next_step =
+      std::min<int64_t>(block.next.share * kVectors * kLanes<T> / kPanel, kCacheLineBytes);
   const char* next =
       reinterpret_cast<const char*>(b + block.next.offset) +
       (block.next.first_strip + row / kStripRows) * next_step * (panel_stride / kPanel);

@@ -6,6 +6,7 @@
 
 #include "kernels/core/status_macros.h"
 #include "kernels/linalg/integer_loops.h"
+#include "kernels/linalg/kernels.h"
 #include "kernels/linalg/matmul.h"
 #include "kernels/linalg/packed_matrix.h"
 #include "kernels/linalg/tile_product.h"
@@ -18,7 +19,6 @@ namespace {
 
 enum Position : uint8_t { kA, kB, kAZero, kBZero, kScale, kYScale, kYZero, kBias };
 
-constexpr DTypeSet kBytes = {DType::kInt8, DType::kUint8};
 constexpr int64_t kPanel = kPanelColumns<float>;
 constexpr int64_t kLaneBytes = 4;
 
@@ -201,13 +201,13 @@ Kernel IntegerProduct::Declare(Kernel kernel, const std::array<std::string_view,
   const auto optional = [](std::string_view name, DTypeSet dtypes) {
     return Input{name, dtypes, Role::kData, Arity::kOptional};
   };
-  kernel.inputs = {{names[kA], kBytes},
-                   {names[kB], kBytes},
-                   optional(names[kAZero], kBytes),
-                   optional(names[kBZero], kBytes),
+  kernel.inputs = {{names[kA], kByteTypes},
+                   {names[kB], kByteTypes},
+                   optional(names[kAZero], kByteTypes),
+                   optional(names[kBZero], kByteTypes),
                    optional("scale", {DType::kFloat32}),
                    optional("yScale", {DType::kFloat32}),
-                   optional("yZeroPoint", kBytes)};
+                   optional("yZeroPoint", kByteTypes)};
   return WithEpilogue(std::move(kernel));
 }
 

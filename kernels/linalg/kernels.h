@@ -4,6 +4,8 @@
 
 namespace tensord::linalg {
 
+inline constexpr DTypeSet kByteTypes = {DType::kInt8, DType::kUint8};
+
 Kernel BatchMatMul();
 Kernel FusedMatMul();
 Kernel MatMulInteger();
