@@ -158,7 +158,7 @@ void ModelStore::Update() {
     for (auto& [path, entry] : entries_) {
       if (!entry.Update(loader_)) continue;
       loaded = true;
-      Publish();  // Frees the old version before the next file loads.
+      PublishLoaded(path, entry);  // Frees the old version before the next file loads.
     }
   }
   Publish();
@@ -171,10 +171,10 @@ void ModelStore::Update() {
 // NAME.json.
 void ModelStore::Publish() {
   std::set<fs::path> sources;
-  std::map<std::string, fs::path> owners;
+  owners_.clear();
   for (const auto& [path, entry] : entries_) {
     entry.AddSources(sources);
-    if (entry.serves()) owners.emplace(entry.name(), path);
+    if (entry.serves()) owners_.emplace(entry.name(), path);
   }
   decltype(states_) states;
   std::set<fs::path> shadowed;
@@ -183,7 +183,7 @@ void ModelStore::Publish() {
     std::error_code ignored;
     const fs::path whole = fs::absolute(path, ignored).lexically_normal();
     if (own.empty() || (own[0].kind == Kind::kIgnored && sources.contains(whole))) continue;
-    if (owners.emplace(entry.name(), path).first->second == path) {
+    if (owners_.emplace(entry.name(), path).first->second == path) {
       states[entry.name()] = std::move(own);
       continue;
     }
@@ -206,6 +206,18 @@ void ModelStore::Publish() {
   }
   const std::lock_guard lock(mutex_);
   states_.swap(states);
+}
+
+// Leaves the other names alone where it can, so that N models load in a time proportional to N.
+void ModelStore::PublishLoaded(const fs::path& path, const ModelEntry& entry) {
+  const auto owner = owners_.find(entry.name());
+  if (owner == owners_.end() || owner->second != path) {
+    Publish();
+    return;
+  }
+  std::vector<ModelState> states = entry.States();
+  const std::lock_guard lock(mutex_);
+  states_[entry.name()].swap(states);
 }
 
 void ModelStore::Watch() {

@@ -66,6 +66,7 @@ class ModelStore {
   absl::Status Look();
   void Update();
   void Publish();
+  void PublishLoaded(const std::filesystem::path& path, const ModelEntry& entry);
   void Watch();
 
   const std::filesystem::path directory_;
@@ -75,6 +76,7 @@ class ModelStore {
 
   // Only for the thread that loads.
   std::map<std::filesystem::path, ModelEntry> entries_;
+  std::map<std::string, std::filesystem::path> owners_;  // The entry that each name stands for.
   std::set<std::filesystem::path> shadowed_;
 
   mutable std::mutex mutex_;
