@@ -6,8 +6,8 @@
 import { performance } from 'node:perf_hooks';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parseArgs } from 'node:util';
-import * as tf from '@tensorflow/tfjs';
 import { configure } from 'tensord/tfjs';
+import * as tf from 'tensord/tfjs-node';
 import { infer, inputFor, load, MAIN_MODELS } from '../test/support/published';
 import { startServer } from '../test/support/server';
 import { median } from './statistics';

@@ -5,9 +5,9 @@
 //   node build/bench/models.js [--rounds=5] [--workers=N] [--only=REGEX] [--peers=wasm,cpu]
 
 import { parseArgs } from 'node:util';
-import * as tf from '@tensorflow/tfjs';
 import '@tensorflow/tfjs-backend-wasm';
 import { configure } from 'tensord/tfjs';
+import * as tf from 'tensord/tfjs-node';
 import { relativeError, TOLERANCE, type Values } from '../test/support/compare';
 import { infer, inputFor, load, MAIN_MODELS } from '../test/support/published';
 import { startServer } from '../test/support/server';
@@ -17,6 +17,8 @@ import { median } from './statistics';
 /** In a round, and to warm up, each backend repeats the work for this long, and at least once. */
 const ROUND_MS = 250;
 const WARM_UP_MS = 1000;
+/** By then a prediction is replayed, as it is while it is timed. */
+const STEPS_BEFORE_COMPARING = 4;
 const TRAINING_BATCH = 32;
 
 interface Workload {
@@ -70,7 +72,7 @@ async function measure(workload: Workload, backends: string[], rounds: number) {
     if (!(await tf.setBackend(backend))) throw new Error(`the backend ${backend} did not start`);
     const work = await workload.prepare();
     // Training changes its weights, so every backend is compared at the same step.
-    await work.run();
+    for (let step = 0; step < STEPS_BEFORE_COMPARING; step++) await work.run();
     const result = await work.run();
     if (backend !== 'cpu') await repeatFor(WARM_UP_MS, work.run);
     entrants.push({ backend, ...work, result, times: [] as number[] });

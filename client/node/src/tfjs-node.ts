@@ -5,6 +5,7 @@ import './tfjs';
 import { BACKEND_NAME } from './tfjs/backend';
 import { fileSystem } from './tfjs/files';
 import * as images from './tfjs/images';
+import { replayPredictions } from './tfjs/predict';
 
 export * from '@tensorflow/tfjs';
 export const io = { ...tf.io, fileSystem };
@@ -19,6 +20,8 @@ const route = (url: string | string[]) =>
     : null)!;
 tf.io.registerLoadRouter(route);
 tf.io.registerSaveRouter(route);
+
+replayPredictions();
 
 // It connects at once. If it cannot, the first operation throws the reason.
 tf.setBackend(BACKEND_NAME).catch(() => {});

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { after, before, describe, it } from 'node:test';
-import * as tf from '@tensorflow/tfjs';
 import { configure, exportModel } from 'tensord/tfjs';
+import * as tf from 'tensord/tfjs-node';
 import { assertClose, relativeError, TOLERANCE, type Values } from './support/compare';
 import { infer, inputFor, load, MAIN_MODELS, type Model, OTHER_MODELS } from './support/published';
 import { type Server, startServer } from './support/server';
@@ -45,8 +45,8 @@ for (const published of [...MAIN_MODELS, ...OTHER_MODELS]) {
 
     after(() => void model.dispose());
 
-    it('matches the CPU backend, at first and once its kernels are queued', async () => {
-      for (let run = 0; run < 3; run++)
+    it('matches the CPU backend, at first, with its kernels queued, and replayed', async () => {
+      for (let run = 0; run < 6; run++)
         assertClose(await infer(model, published, data), expected, tolerance);
     });
 

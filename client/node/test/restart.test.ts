@@ -3,8 +3,8 @@
 import assert from 'node:assert/strict';
 import { describe, it, type TestContext } from 'node:test';
 import { setTimeout as sleep } from 'node:timers/promises';
-import * as tf from '@tensorflow/tfjs';
 import { configure } from 'tensord/tfjs';
+import * as tf from 'tensord/tfjs-node';
 import { startBalancer } from './support/balancer';
 import { type Server, startAfter, startServer } from './support/server';
 
@@ -66,7 +66,7 @@ describe('a rolling restart', () => {
           }
           restarted = true;
         };
-        await serve();
+        for (let i = 0; i < callers * 2 + 1; i++) await serve(); // A busy one's model is replayed.
         await Promise.all([restartAll(), ...Array.from({ length: callers }, keepServing)]);
         assert.equal((await counts.data())[4999], served);
       });

@@ -12,7 +12,8 @@ import {
 import { TensordError } from '../error';
 import type { ConnectionOptions } from '../options';
 import type { KernelInfo } from '../protocol';
-import { bindCall } from './call';
+import type { TensorSpec } from '../tensor';
+import { bindCall, type GraphCall } from './call';
 import { Connection } from './connection';
 import { Dispatcher } from './dispatcher';
 import { Memo } from './memo';
@@ -83,12 +84,25 @@ export class TensordBackend extends KernelBackend {
     const outputs = specs.map((spec, i) => {
       const storage = Storage.fromOutput(dispatcher.connection, firstId + i, spec, recipes?.[i]);
       traceOutput?.(storage, spec, i);
-      const dataId = {};
-      this.storages.set(dataId, storage);
-      this.live.add(storage);
-      return { dataId, dtype: spec.dtype as DataType, shape: spec.shape as number[] };
+      return this.adopt(storage, spec);
     });
     return kernel.outputs.length === 1 ? outputs[0] : outputs;
+  }
+
+  runGraph({ signature, encoded }: GraphCall, inputs: TensorInfo[]): TensorInfo[] {
+    this.leaveIfDraining();
+    const { dispatcher, connection } = this;
+    connection.check();
+    const ids = inputs.map((input) => this.storageOf(input).idFor(connection, input));
+    const { firstId, specs } = dispatcher.dispatch(signature, () => encoded, ids);
+    return specs.map((spec, i) =>
+      this.adopt(Storage.fromOutput(connection, firstId + i, spec), spec),
+    );
+  }
+
+  /** Frees what the server keeps of a graph. */
+  forgetGraph(signature: string): void {
+    this.session?.connection.forget(signature);
   }
 
   /** Another tensor on the data of `x`. */
@@ -168,6 +182,13 @@ export class TensordBackend extends KernelBackend {
   override dispose(): void {
     this.session?.connection.close();
     this.session = undefined;
+  }
+
+  private adopt(storage: Storage, { dtype, shape }: TensorSpec): TensorInfo {
+    const dataId = {};
+    this.storages.set(dataId, storage);
+    this.live.add(storage);
+    return { dataId, dtype: dtype as DataType, shape: shape as number[] };
   }
 
   private toRead(dataId: DataId): Storage {

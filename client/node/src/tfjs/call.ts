@@ -5,6 +5,7 @@ import {
   type TensorInfo,
 } from '@tensorflow/tfjs-core';
 import type { Attrs, AttrValue } from '../attrs';
+import type * as pb from '../protocol';
 import { Arity, type KernelInfo } from '../protocol';
 import type { Storage } from './storage';
 
@@ -20,6 +21,12 @@ export interface KernelCall {
   readonly kernel: KernelInfo;
   readonly args: readonly Argument[];
   readonly attrs: Attrs;
+}
+
+/** A graph whose outputs have the same dtypes and shapes in every call. */
+export interface GraphCall {
+  readonly signature: string;
+  readonly encoded: pb.Call;
 }
 
 /** Keeps what the kernel declares: TensorFlow.js's gradients and graph executor pass on more. */

@@ -123,6 +123,13 @@ export class Connection {
     return firstId;
   }
 
+  /** Releases the call that `run` sent for `key`. */
+  forget(key: string): void {
+    const prepared = this.prepared.get(key);
+    if (prepared !== undefined) this.release([prepared]);
+    this.prepared.delete(key);
+  }
+
   /** Stores a tensor and returns its id. Its data is copied before this returns, unless `owned`. */
   upload(tensor: Tensor, owned: boolean): number {
     const id = this.newIds();

@@ -29,44 +29,48 @@ export class Dispatcher {
   run(call: KernelCall): Outputs {
     const { connection } = this;
     connection.check();
+    const inputs = call.args.map(({ storage, tensor }) => storage.idFor(connection, tensor));
+    const explain = (error: unknown) =>
+      explainRefusal(call, error, (storage) => storage.readSync(connection));
+    return this.dispatch(signatureOf(call), () => encodeCall(call), inputs, explain);
+  }
+
+  dispatch(
+    signature: string,
+    encode: () => pb.Call,
+    inputs: number[],
+    explain = (error: unknown) => error,
+  ): Outputs {
+    const { connection } = this;
     if (this.setbacks !== connection.setbacks || this.learnt.size >= MAX_SIGNATURES) {
       this.learnt.clear();
       this.setbacks = connection.setbacks;
     }
-
-    const inputs = call.args.map(({ storage, tensor }) => storage.idFor(connection, tensor));
-    const signature = signatureOf(call);
     const specs = this.learnt.get(signature);
-    if (specs) {
-      const firstId = connection.run(signature, () => encodeCall(call), inputs, specs.length);
-      return { firstId, specs };
-    }
-    const outputs = this.runAndWait(call, inputs);
+    if (specs) return { firstId: connection.run(signature, encode, inputs, specs.length), specs };
+    const outputs = this.runAndWait(encode(), inputs, explain);
     this.learnt.set(signature, outputs.specs);
     return outputs;
   }
 
-  private runAndWait(call: KernelCall, inputs: number[]): Outputs {
+  private runAndWait(
+    call: pb.Call,
+    inputs: number[],
+    explain: (error: unknown) => unknown,
+  ): Outputs {
     const { connection } = this;
-    const encoded = encodeCall(call);
     // Only running tells how many outputs there are, so they take the ids that follow this one.
     const firstId = connection.newIds();
     try {
       const { description } = connection.askSync({
-        run: {
-          call: encoded,
-          inputs,
-          outputs: [firstId],
-          consecutiveOutputs: true,
-          describe: true,
-        },
+        run: { call, inputs, outputs: [firstId], consecutiveOutputs: true, describe: true },
       });
       const specs = description!.tensors.map(decodeSpec);
       connection.newIds(specs.length);
       return { firstId, specs };
     } catch (error) {
       connection.release([firstId]); // It holds the error.
-      throw explainRefusal(call, error, (storage) => storage.readSync(connection));
+      throw explain(error);
     }
   }
 }

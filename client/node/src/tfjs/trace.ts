@@ -32,7 +32,7 @@ export interface TracedValue extends Value {
 
 const marks = new WeakMap<Storage, TracedValue>();
 
-/** Nothing unless an export follows this value. */
+/** Nothing unless a trace follows this value. */
 export const tracedOf = (storage: Storage): TracedValue | undefined => marks.get(storage);
 
 /**
@@ -85,6 +85,10 @@ export class Trace {
 
   refuseRead(value: TracedValue): never {
     this.refuse(`the program reads the values of ${describe(value)}`);
+  }
+
+  get isRefused(): boolean {
+    return !!this.refusal;
   }
 
   /** Throws the first refusal, in case the traced program caught it. */
