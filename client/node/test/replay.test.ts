@@ -2,12 +2,10 @@
 
 import assert from 'node:assert/strict';
 import { after, before, describe, it, type TestContext } from 'node:test';
-import { setFlagsFromString } from 'node:v8';
-import { runInNewContext } from 'node:vm';
 import { configure, exportFunction } from 'tensord/tfjs';
 import * as tf from 'tensord/tfjs-node';
 import { assertClose, TOLERANCE } from './support/compare';
-import { eventually, type Server, startServer } from './support/server';
+import { type Server, startServer } from './support/server';
 import { runStored } from './support/stored';
 
 const WARM_CALLS = 10;
@@ -102,19 +100,31 @@ describe('a warm layers model', () => {
     assertClose(Object.values(outputs), valuesOf(predict(x)), TOLERANCE);
   });
 
-  it('frees its graph on the server once it is collected', async () => {
-    setFlagsFromString('--expose-gc');
-    const collect = runInNewContext('gc') as () => void;
-    const { connection } = tf.backend() as unknown as {
-      connection: { prepared: Map<string, number> };
-    };
-    warm(dense()).dispose();
-    const key = [...connection.prepared.keys()].findLast((key) => key.startsWith('graph'));
-    assert.ok(key);
-    await eventually('the graph is released', () => {
-      collect();
-      return Promise.resolve(!connection.prepared.has(key));
-    });
+  it('follows a change to a layer', () => {
+    const model = warm(tf.layers.dense({ units: 1, inputShape: [1], activation: 'softmax' }));
+    model.setWeights([tf.tensor2d([[3]]), tf.tensor1d([1])]);
+    const predict = () => valuesOf(model.predict(tf.ones([2, 1])))[0].data[0];
+    assert.equal(predict(), 1);
+    Reflect.set(
+      model.layers[0],
+      'activation',
+      Reflect.get(tf.layers.dense({ units: 1 }), 'activation'),
+    );
+    assert.deepEqual(
+      repeat(predict),
+      repeat(() => 4),
+    );
+    let hooked = 0;
+    model.layers[0].setCallHook(() => hooked++);
+    repeat(() => repeat(predict));
+    assert.equal(hooked, WARM_CALLS ** 2);
+  });
+
+  it("calls a program's own activation every time", () => {
+    let calls = 0;
+    const layer = tf.layers.activation({ activation: 'relu', inputShape: [1] });
+    Reflect.set(layer, 'activation', { apply: (x: tf.Tensor) => x.add(++calls) });
+    assert.equal(valuesOf(warm(layer).predict(tf.zeros([2, 1])))[0].data[0], WARM_CALLS + 1);
   });
 
   it("calls a program's own layer every time", () => {
@@ -194,5 +204,38 @@ describe('a warm graph model', () => {
     const [wrong, right] = replayed(t, () => [pick(2), pick(1)]);
     assert.throws(() => valuesOf(wrong), /index|indices/);
     assert.equal(valuesOf(right)[0].data[0], 8);
+  });
+});
+
+describe('recordings', () => {
+  const recurrent = () =>
+    tf.sequential({ layers: [tf.layers.lstm({ units: 8, inputShape: [null, 4] })] });
+  const predict = (model: tf.LayersModel, steps: number) =>
+    tf.tidy(() => void valuesOf(model.predict(tf.zeros([1, steps, 4]))));
+
+  it('are tried once for a model that is too large', (t) => {
+    const model = recurrent();
+    const applied = t.mock.method(
+      Object.getPrototypeOf(model.layers[0]) as tf.layers.Layer,
+      'call',
+    );
+    repeat(() => predict(model, 300));
+    assert.equal(applied.mock.callCount(), WARM_CALLS + 1);
+  });
+
+  it('of many shapes leave a small server room for work', async (t) => {
+    const small = await startServer('--memory_limit=64MiB');
+    t.after(() => small.stop());
+    configure({ address: small.address });
+    await tf.setBackend('tensord');
+    const model = recurrent();
+    for (let steps = 60; steps < 76; steps++) repeat(() => predict(model, steps));
+    assert.equal(
+      tf
+        .fill([1 << 23], 1)
+        .max()
+        .arraySync(),
+      1,
+    );
   });
 });

@@ -10,11 +10,13 @@ export function replayPredictions(): void {
   // A graph model's `predict` calls `execute`, and a Sequential's that of a LayersModel.
   intercept(tf.GraphModel.prototype as tf.GraphModel, 'execute', (model) => ({
     weights: () => Object.values(model.weights).flat(),
+    settings: () => [],
     isPure: () => isPureGraph(model),
   }));
   intercept(tf.LayersModel.prototype, 'predict', (model) => ({
     weights: () => model.weights.map((weight) => weight.read()),
-    isPure: () => isPureLayer(model),
+    settings: () => layersOf(model).flatMap(settingsOf),
+    isPure: () => layersOf(model).every(isPureLayer),
   }));
 }
 
@@ -40,21 +42,40 @@ function isPureGraph(model: tf.GraphModel): boolean {
   );
 }
 
-const OWN_NAMES = new Set(Object.keys(tf.layers).map((name) => name.toLowerCase()));
+const ACTIVATIONS =
+  'elu gelu gelu_new hardsigmoid linear logsoftmax mish relu relu6 selu sigmoid softmax softplus softsign swish tanh';
 
-/** A program's own layer may do anything. */
-const PURE_CLASSES = new Set<unknown>([
-  tf.LayersModel,
-  tf.Sequential,
-  ...Object.entries(tf.serialization.SerializationMap.getMap().classNameMap)
-    .filter(([name]) => name === 'Functional' || OWN_NAMES.has(name.toLowerCase()))
-    .filter(([name]) => !RANDOM.test(name))
+const OWN_NAMES = new Set(
+  ['Model', 'Functional', 'Sequential', ...Object.keys(tf.layers), ...ACTIVATIONS.split(' ')].map(
+    (name) => name.toLowerCase(),
+  ),
+);
+
+/** A program's own layer or activation may do anything. */
+const PURE_CLASSES = new Set<unknown>(
+  Object.entries(tf.serialization.SerializationMap.getMap().classNameMap)
+    .filter(([name]) => OWN_NAMES.has(name.toLowerCase()) && !RANDOM.test(name))
     .map(([, [constructor]]) => constructor),
-]);
+);
+
+/** The objects in these fields of `layer`, some of which are lists. */
+function partsOf<Part>(layer: tf.layers.Layer, fields: string[]): Part[] {
+  return fields.flatMap((field) => (Reflect.get(layer, field) ?? []) as Part[]);
+}
+
+/** With all that it holds. */
+function layersOf(layer: tf.layers.Layer): tf.layers.Layer[] {
+  const fields = ['layers', 'layer', 'forwardLayer', 'backwardLayer', 'cell', 'cells'];
+  return [layer, ...partsOf<tf.layers.Layer>(layer, fields).flatMap(layersOf)];
+}
+
+/** A model's own fields are those of training. */
+function settingsOf(layer: tf.layers.Layer): unknown[] {
+  return layer instanceof tf.LayersModel ? [] : Object.values(layer);
+}
 
 function isPureLayer(layer: tf.layers.Layer): boolean {
-  const inner = ['layers', 'layer', 'cell', 'cells'].flatMap(
-    (field) => (Reflect.get(layer, field) ?? []) as tf.layers.Layer[],
-  );
-  return PURE_CLASSES.has(layer.constructor) && !layer.stateful && inner.every(isPureLayer);
+  const parts = [layer, ...partsOf<object>(layer, ['activation', 'recurrentActivation'])];
+  const hasHook = settingsOf(layer).some((value) => typeof value === 'function');
+  return parts.every((part) => PURE_CLASSES.has(part.constructor)) && !hasHook && !layer.stateful;
 }

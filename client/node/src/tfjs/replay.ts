@@ -10,30 +10,41 @@ export type Result = tf.Tensor | tf.Tensor[];
 
 export interface Replayable {
   weights(): tf.Tensor[];
-  /** Whether its results follow from its arguments and its weights alone. */
+  /** A recording holds while these stay the same objects. */
+  settings(): unknown[];
+  /** Whether its results follow from those and its arguments alone. */
   isPure(): boolean;
 }
 
 /** For each model. Calls of further kinds run kernel by kernel. */
 const MAX_KINDS = 64;
 
+const MAX_GRAPH_NODES = 4096;
+
 /** A graph travels in one message, which may be as large as those of an upload. */
 const MAX_GRAPH_BYTES = 1 << 20;
+
+/** About what the server keeps for a node, and the most that all recordings may take there. */
+const SERVER_BYTES_PER_NODE = 2500;
+const MAX_SERVER_BYTES = 12 << 20;
 
 interface Recording {
   readonly call: GraphCall;
   readonly isList: boolean;
+  readonly serverBytes: number;
+  readonly settings: unknown[];
 }
 
-/** Calls whose arguments differ only in the values of their tensors. */
+/** Calls of one model whose arguments differ only in the values of their tensors. */
 interface Kind {
   calls: number;
-  recording?: Recording;
+  isRefused?: boolean;
 }
 
-let nextSerial = 0;
+/** Of all models, with the one that was used last at the end. */
+const recordings = new Map<Kind, Recording>();
 
-const collected = new FinalizationRegistry<() => void>((release) => release());
+let nextSerial = 0;
 
 /**
  * Makes a model's repeated calls one command each, so that TensorFlow.js's executor does not hold
@@ -47,7 +58,6 @@ export class Replayer {
   /** Gives what `run` would, which is the model's own code for `args`. */
   call(args: unknown[], run: () => Result): Result {
     if (tf.getBackend() !== BACKEND_NAME || areKernelsWatched()) return run();
-    const backend = tf.backend() as TensordBackend;
     const weights = this.model.weights();
     const given: tf.Tensor[] = [];
     const key = JSON.stringify([weights.map(({ id }) => id), args], (_, value: unknown) =>
@@ -56,7 +66,7 @@ export class Replayer {
         : value,
     );
     const tensors = [...given, ...weights];
-    if (tensors.some((tensor) => tensor.isDisposed || tracedOf(backend.storageOf(tensor))))
+    if (tensors.some((tensor) => tensor.isDisposed || tracedOf(backend().storageOf(tensor))))
       return run();
 
     // Weights stay where they are and may be assigned. Small fixed ones are shapes and the like.
@@ -65,21 +75,54 @@ export class Replayer {
     );
     const kind = this.kinds.get(key) ?? { calls: 0 };
     if (this.kinds.size < MAX_KINDS) this.kinds.set(key, kind);
-    if (
-      !kind.recording &&
-      isTimeToRecord(++kind.calls) &&
-      areDistinct(tensors) &&
-      this.model.isPure()
-    )
-      kind.recording = record(backend, inputs, run);
-    return kind.recording ? replay(backend, kind.recording, inputs) : run();
+    let recording = recordings.get(kind);
+    if (recording && !areSame(recording.settings, this.model.settings())) recording = forget(kind);
+    if (!recording && isTimeToRecord(kind) && areDistinct(tensors) && this.model.isPure())
+      recording = this.record(kind, inputs, run);
+    if (!recording) return run();
+    recordings.delete(kind);
+    recordings.set(kind, recording);
+    return replay(recording, inputs);
+  }
+
+  /** Nothing if the values of `inputs` steer `run`, or if the server cannot run it as one graph. */
+  private record(kind: Kind, inputs: tf.Tensor[], run: () => Result): Recording | undefined {
+    const { storageOf, connection } = backend();
+    const trace = new Trace(connection, MAX_GRAPH_NODES);
+    const inputNames = inputs.map((_, i) => `input_${i}`);
+    tf.engine().startScope();
+    try {
+      inputs.forEach((input, i) => trace.addInput(inputNames[i], input, storageOf(input)));
+      const result = run();
+      const graph = trace.graphOf(
+        [result]
+          .flat()
+          .map((tensor, i) => ({ name: `output_${i}`, tensor, storage: storageOf(tensor) })),
+      );
+      const bytes = pb.encode('Graph', graph).length;
+      if (bytes > MAX_GRAPH_BYTES) trace.refuse('the graph is too large');
+      trace.throwIfRefused();
+      const recording = {
+        call: { signature: `graph ${nextSerial++}`, encoded: { graph, inputNames } },
+        isList: Array.isArray(result),
+        serverBytes: bytes + graph.nodes.length * SERVER_BYTES_PER_NODE,
+        settings: this.model.settings(),
+      };
+      makeRoomFor(recording);
+      replay(recording, inputs);
+      return recording;
+    } catch (error) {
+      kind.isRefused = trace.isRefused;
+      if (trace.isRefused || error instanceof TensordError) return undefined;
+      throw error;
+    } finally {
+      trace.stop();
+      tf.engine().endScope();
+    }
   }
 }
 
-/** At the 4th, 8th, 16th call and so on: it costs a few calls, and may fail for a passing reason. */
-function isTimeToRecord(calls: number): boolean {
-  return calls >= 4 && Number.isInteger(Math.log2(calls));
-}
+const backend = () => tf.backend() as TensordBackend;
 
 /** Whether a gradient, a profile or a debugging aid needs to see each kernel. */
 function areKernelsWatched(): boolean {
@@ -88,55 +131,36 @@ function areKernelsWatched(): boolean {
   return gradientDepth > 0 || profiling || flags.some((flag) => tf.env().getBool(flag));
 }
 
+/** At the 4th, 8th, 16th call with no recording: one costs several calls, and may not last. */
+function isTimeToRecord(kind: Kind): boolean {
+  return !kind.isRefused && ++kind.calls >= 4 && Number.isInteger(Math.log2(kind.calls));
+}
+
 /** A trace cannot tell apart tensors that share their data. */
 function areDistinct(tensors: tf.Tensor[]): boolean {
   return new Set(tensors.map(({ dataId }) => dataId)).size === tensors.length;
 }
 
-/** Nothing if the values of `inputs` steer `run`, or if the server cannot run it as one graph. */
-function record(
-  backend: TensordBackend,
-  inputs: tf.Tensor[],
-  run: () => Result,
-): Recording | undefined {
-  const trace = new Trace(backend.connection);
-  const inputNames = inputs.map((_, i) => `input_${i}`);
-  inputs.forEach((input, i) => trace.addInput(inputNames[i], input, backend.storageOf(input)));
-  tf.engine().startScope();
-  try {
-    const result = run();
-    trace.throwIfRefused();
-    const graph = trace.graphOf(
-      [result]
-        .flat()
-        .map((tensor, i) => ({ name: `output_${i}`, tensor, storage: backend.storageOf(tensor) })),
-    );
-    if (pb.encode('Graph', graph).length > MAX_GRAPH_BYTES) return undefined;
-    const signature = `graph ${nextSerial++}`;
-    const recording = {
-      call: { signature, encoded: { graph, inputNames } },
-      isList: Array.isArray(result),
-    };
-    collected.register(recording, releaserOf(backend, signature));
-    replay(backend, recording, inputs);
-    return recording;
-  } catch (error) {
-    if (trace.isRefused || error instanceof TensordError) return undefined;
-    throw error;
-  } finally {
-    trace.stop();
-    tf.engine().endScope();
+function areSame(a: unknown[], b: unknown[]): boolean {
+  return a.length === b.length && a.every((value, i) => Object.is(value, b[i]));
+}
+
+function makeRoomFor(added: Recording): void {
+  let total = added.serverBytes;
+  for (const [kind, { serverBytes }] of [...recordings].reverse()) {
+    total += serverBytes;
+    if (total > MAX_SERVER_BYTES) forget(kind);
   }
 }
 
-/** A closure that was made beside the recording would keep it alive. */
-function releaserOf(backend: TensordBackend, signature: string): () => void {
-  return () => backend.forgetGraph(signature);
+function forget(kind: Kind): undefined {
+  backend().forgetGraph(recordings.get(kind)!.call.signature);
+  recordings.delete(kind);
 }
 
-function replay(backend: TensordBackend, recording: Recording, inputs: tf.Tensor[]): Result {
-  const outputs = backend
-    .runGraph(recording.call, inputs)
+function replay({ call, isList }: Recording, inputs: tf.Tensor[]): Result {
+  const outputs = backend()
+    .runGraph(call, inputs)
     .map((output) => tf.engine().makeTensorFromTensorInfo(output));
-  return recording.isList ? outputs : outputs[0];
+  return isList ? outputs : outputs[0];
 }

@@ -49,7 +49,10 @@ export class Trace {
   private readonly constants = new Map<Storage, Map<string, Value>>();
   private refusal?: Error;
 
-  constructor(private readonly connection: Connection) {}
+  constructor(
+    private readonly connection: Connection,
+    private readonly maxNodes = Infinity,
+  ) {}
 
   addInput(name: string, { dtype, shape }: TensorInfo, storage: Storage): void {
     this.inputs.push({ name, dtype: DTYPES[dtype].number, shape: encodeShape(shape) });
@@ -171,7 +174,7 @@ export class Trace {
   }
 
   private add(source: Source): Value {
-    this.sources.push(source);
+    if (this.sources.push(source) > this.maxNodes) this.refuse('the graph is too large');
     return { source, position: 0 };
   }
 
