@@ -391,6 +391,8 @@ KEYS = (
     np.s_[0, :, [1, 2]],
     np.s_[..., X[0, 0] > 1],
     np.s_[None, [1]],
+    np.s_[:, [0, 1, 2], ..., [0, 1, 3]],
+    np.s_[:, []],
     True,
 )
 
@@ -443,3 +445,101 @@ def test_a_graph_runs_the_same_code_for_any_size(client):
     graph.output(y=ranking(graph.namespace, graph.input("x", "f8", [None, 3, 4])))
     for x in X, X[:1]:
         np.testing.assert_allclose(client.run_graph(graph, x=x)["y"], ranking(np, x))
+
+
+GIVE_NO_ARRAY = {"can_cast", "finfo", "iinfo", "isdtype", "result_type"}
+
+
+def in_a_graph(client, function):
+    """The arrays that `function` makes of a graph, which must have foreseen nothing wrong."""
+    graph = tensord.Graph()
+    made = function(graph)
+    values = list(made) if isinstance(made, tuple | list) else [made]
+    graph.output(**{f"y{i}": it for i, it in enumerate([*values, graph.constant(0)])})
+    results = client.run_graph(graph)
+    for i, value in enumerate(values):
+        got = results[f"y{i}"]
+        assert value._shape in (None, got.shape)
+        assert value._ndim in (None, got.ndim)
+        assert value._dtype is None or value._dtype == got.dtype
+    return [results[f"y{i}"] for i in range(len(values))]
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("name", [it for it in CALLS if it not in GIVE_NO_ARRAY])
+def test_function_in_a_graph(client, xp, name):
+    for seed in range(ROUNDS):
+        drawn = CALLS[name](Draw(name, seed))
+        if name == "repeat" and isinstance(drawn[0][1], np.ndarray):
+            with pytest.raises(TypeError, match="not known before the graph runs"):
+                run(tensord.Graph().namespace, name, [X[0, 0], np.arange(4)], {})
+            continue
+        want = run(xp, name, *drawn)
+        got = in_a_graph(client, lambda graph, drawn=drawn: run(graph.namespace, name, *drawn))
+        for one, other in zip(got, want if isinstance(want, tuple | list) else [want], strict=True):
+            assert_same(other, one, drawn)
+
+
+@pytest.mark.parametrize("key", KEYS, ids=range(len(KEYS)))
+def test_indexing_in_a_graph(client, key):
+    [got] = in_a_graph(client, lambda graph: graph.constant(X)[converted(graph.namespace, key)])
+    np.testing.assert_array_equal(got, X[key], strict=True)
+
+
+def test_a_mask_must_fit_even_if_it_is_computed(client, xp):
+    with pytest.raises(IndexError, match=r"\(3,\) does not fit \(4,\)"):
+        xp.arange(4)[xp.arange(3) > 0]
+    graph = tensord.Graph()
+    x, mask = graph.input("x", "f8", [None, None]), graph.input("mask", bool, [None, None])
+    graph.output(y=x[..., None][mask.any(axis=1)], z=graph.constant(X)[mask])
+    fitting = X[..., 0] > 7
+    np.testing.assert_array_equal(client.run_graph(graph, x=X[:, 0], mask=fitting)["z"], X[fitting])
+    for x, mask in (X[0], fitting), (X[0], fitting.T), (X[:, 0], fitting[:, :1]):
+        with pytest.raises(tensord.InvalidArgumentError):
+            client.run_graph(graph, x=x, mask=mask)
+
+
+def test_a_graph_does_not_guess_a_dtype_that_it_does_not_know(client):
+    def unknown(graph, values, dtype):
+        return graph.run("Identity", x=np.array(values, dtype))
+
+    def computed(graph):
+        xp, large = graph.namespace, unknown(graph, [2**30] * 3, "i4")
+        return xp.sum(large), xp.linalg.vector_norm(large), xp.sum(unknown(graph, [0.5, 1], "f4"))
+
+    total, norm, floats = in_a_graph(client, computed)
+    assert (total, norm) == (3 * 2**30, pytest.approx(3**0.5 * 2**30))
+    assert (floats, floats.dtype) == (1.5, "f4")
+    with pytest.raises(TypeError, match="astype"):
+        in_a_graph(client, lambda graph: graph.constant(X)[unknown(graph, [True, False], bool)])
+    with pytest.raises(tensord.InvalidArgumentError, match="bool"):
+        in_a_graph(client, lambda graph: unknown(graph, [12, 10], "i4") ^ 6)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xp: xp.linalg.vector_norm(xp.asarray([200, 100], dtype=xp.uint8)),
+        lambda xp: xp.linalg.matrix_norm(xp.asarray([[-128, 100]], dtype=xp.int8), ord=1),
+        lambda xp: xp.std(xp.asarray([1700000001, 1700000002, 1700000003], dtype=xp.int32)),
+        lambda xp: xp.mean(xp.asarray([1700000001, 1700000002], dtype=xp.int32)),
+        lambda xp: xp.linspace(1, 10, 10, dtype=xp.int64),
+        lambda xp: xp.linspace(-1, 0, 3, dtype=xp.int64),
+        lambda xp: xp.linspace(3, 3, 50) == 3,
+        lambda xp: xp.searchsorted(xp.asarray([1, np.inf, np.nan]), xp.asarray([np.nan, 2])),
+        lambda xp: xp.searchsorted(xp.asarray([1, np.nan]), xp.asarray([np.nan]), side="right"),
+    ],
+)
+def test_what_the_standard_leaves_open_is_as_in_numpy(xp, function):
+    assert_same(function(xp), np.asarray(function(np)), None)
+
+
+def test_what_numpy_refuses_is_refused(xp):
+    x = xp.asarray([[1, 2], [3, 4]])
+    for repeats in -1, xp.asarray([2, -1]):
+        with pytest.raises(tensord.InvalidArgumentError, match="negative, got -1"):
+            xp.repeat(x, repeats, axis=0)
+    with pytest.raises(ValueError, match="2 axes"):
+        xp.take_along_axis(x, x[0])
+    with pytest.raises(tensord.InvalidArgumentError, match="bool"):
+        xp.logical_xor(x, x).numpy()

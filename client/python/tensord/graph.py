@@ -14,7 +14,7 @@ from tensord import array_api
 from tensord.arrays import DType, data_type_of, is_plain, known_dtype, to_array
 from tensord.codec import encode_attrs, encode_shape, encode_tensor
 from tensord.errors import InvalidArgumentError
-from tensord.foresight import foresee
+from tensord.foresight import foresee, foresee_shape
 from tensord.operators import Operand
 from tensord.resident import Device
 from tensord.v1 import compute_pb2 as pb
@@ -48,6 +48,9 @@ class Value(Operand):
     def __repr__(self) -> str:
         return f"<tensord.Value {self.name}>"
 
+    def __int__(self) -> int:
+        raise TypeError(f"the value of {self.name} is not known before the graph runs")
+
     def _learn(self, what: str) -> None:
         raise TypeError(
             f"the {what} of {self.name} is not known before the graph runs: "
@@ -64,7 +67,10 @@ class Value(Operand):
         return self._ndim == 1
 
     def _size(self, axis: int) -> Any:
-        return self.graph._apply("Shape", {"x": self}, {})[axis]
+        return self._sizes()[axis]
+
+    def _sizes(self) -> Any:
+        return self.graph._apply("Shape", {"x": self}, {}) if self._shape is None else self._shape
 
 
 class Graph(Device):
@@ -165,9 +171,14 @@ class Graph(Device):
         y._dtype, y._ndim = foresee(kernel, [(x._dtype, x._ndim) for x in operands.values()], fixed)
         if fed:
             self.proto.format_version = 2
-        if kernel == "Reshape":
-            y._shape = _if_fixed(attrs["shape"])
-        return (y, y.output(1)) if kernel == "TopK" else y
+        else:
+            y._shape = foresee_shape(kernel, [x._shape for x in operands.values()], fixed)
+            if y._shape is None and kernel in ("BroadcastTo", "Reshape"):
+                y._shape = _if_fixed(fixed["shape"])
+            y._ndim = y._ndim if y._shape is None else len(y._shape)
+        if kernel != "TopK":
+            return y
+        return y, Value(self, y.output(1).name, np.dtype("<i4"), y._ndim, y._shape)
 
     def _beside(self, name: str, plain: Any, peers: list[Any]) -> Value:
         """A constant in the dtype of its peers, which the server finds out if need be."""
@@ -176,7 +187,7 @@ class Graph(Device):
             return self.constant(to_array(name, plain, [x.dtype for x in peers]))
         constant = self.constant(to_array(name, plain))
         y = self._add_node("CastLike", {"x": constant, "like": unknown[0]}, {})
-        y._ndim = constant.ndim
+        y._ndim, y._shape = constant.ndim, constant.shape
         self.proto.format_version = 2
         return y
 

@@ -58,6 +58,10 @@ class Resident(abc.ABC):
         """An int, or else a scalar that may stand for one in inputs and attributes."""
         return self.shape[axis]
 
+    def _sizes(self) -> Any:
+        """The shape, or else a vector that may stand for it."""
+        return self.shape
+
     @property
     def dtype(self) -> DType:
         if self._dtype is None:

@@ -89,8 +89,11 @@ def linspace(
     device: Any = None,
     endpoint: bool = True,
 ) -> Array:
-    share = cast(positions(device, num), "<f8") / max(num - endpoint, 1)
-    return cast((1 - share) * float(start) + share * float(stop), _dtype(dtype, 0.0))
+    places, dtype = positions(device, num), _dtype(dtype, 0.0)
+    y = cast(places, "<f8") * ((stop - start) / max(num - endpoint, 1)) + float(start)
+    if endpoint and num > 1:
+        y = call("Select", {"condition": places < num - 1, "t": y, "e": float(stop)})
+    return cast(call("Floor", {"x": y}) if dtype.kind in "iu" else y, dtype)
 
 
 def full(shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None) -> Array:

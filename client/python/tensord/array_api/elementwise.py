@@ -59,7 +59,6 @@ _BINARY = {
     "logaddexp": "LogAddExp",
     "logical_and": "LogicalAnd",
     "logical_or": "LogicalOr",
-    "logical_xor": "NotEqual",
     "maximum": "Maximum",
     "minimum": "Minimum",
     "multiply": "Multiply",
@@ -79,6 +78,7 @@ __all__ = [
     "clip",
     "conj",
     "imag",
+    "logical_xor",
     "real",
     "sign",
     "where",
@@ -104,17 +104,25 @@ globals().update({name: unary(kernel) for name, kernel in _UNARY.items()})
 globals().update({name: binary(kernel) for name, kernel in _BINARY.items()})
 
 
-def _bitwise(of_integers: str, of_bools: str) -> Callable[[Any, Any], Array]:
+def logical_xor(x1: Any, x2: Any, /) -> Array:
+    """NotEqual alone would take numbers too, and compare them."""
+    either, differ = binary("LogicalOr")(x1, x2), binary("NotEqual")(x1, x2)
+    return binary("LogicalAnd")(either, differ)
+
+
+def _bitwise(
+    of_integers: str, of_bools: Callable[[Any, Any], Array]
+) -> Callable[[Any, Any], Array]:
     def function(x1: Any, x2: Any, /) -> Array:
         are_integers = any(isinstance(x, Resident) and x._is_of("iu") for x in (x1, x2))
-        return call(of_integers if are_integers else of_bools, {"a": x1, "b": x2})
+        return (binary(of_integers) if are_integers else of_bools)(x1, x2)
 
     return function
 
 
-bitwise_and = _bitwise("BitwiseAnd", "LogicalAnd")
-bitwise_or = _bitwise("BitwiseOr", "LogicalOr")
-bitwise_xor = _bitwise("BitwiseXor", "NotEqual")
+bitwise_and = _bitwise("BitwiseAnd", binary("LogicalAnd"))
+bitwise_or = _bitwise("BitwiseOr", binary("LogicalOr"))
+bitwise_xor = _bitwise("BitwiseXor", logical_xor)
 
 
 def abs(x: Array, /) -> Array:

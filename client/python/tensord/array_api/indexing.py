@@ -1,6 +1,7 @@
 """`x[key]` and `x[key] = value`, as in NumPy."""
 
 import operator
+from types import EllipsisType
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from tensord.array_api.creation import arange, asarray
 from tensord.array_api.elementwise import where
 from tensord.array_api.manipulation import broadcast_arrays, broadcast_to, moveaxis, stack
 from tensord.array_api.steps import INDEX, Array, axis_in, call, cast, flat, ranked, reshaped
+from tensord.foresight import stand_in
 from tensord.resident import Resident
 
 __all__ = ["nonzero", "take", "take_along_axis"]
@@ -39,15 +41,16 @@ def _slice(x: Array, key: list[Any]) -> Array:
         else:
             begin[i] = operator.index(entry)
             masks["shrinkAxisMask"] |= 1 << i
-    if x._shape is not None:
-        np.broadcast_to(False, x._shape)[tuple(key)]  # Raises IndexError now, and not at a read.
+    # Raises IndexError now, and not at a read.
+    shape = None if x._shape is None else stand_in(x._shape)[tuple(key)].shape
     y = call("StridedSlice", {"x": x}, begin=begin, end=end, strides=strides, **masks)
+    y._shape = shape
     growth = masks["newAxisMask"].bit_count() - masks["shrinkAxisMask"].bit_count()
     return ranked(y, None if x._ndim is None else x._ndim + growth)
 
 
 def _from_start(x: Array, axis: int, indices: Array) -> Array:
-    if indices._is_of("fc"):
+    if indices.dtype.kind in "fc":
         raise IndexError(f"an index must hold integers or bools, got {indices.dtype}")
     indices = cast(indices, INDEX)
     return where(indices < 0, indices + x._size(axis), indices)
@@ -61,6 +64,8 @@ def take(x: Array, indices: Array, /, *, axis: int | None = None) -> Array:
 
 
 def take_along_axis(x: Array, indices: Array, /, *, axis: int = -1) -> Array:
+    if indices.ndim != x.ndim:
+        raise ValueError(f"indices must have the {x.ndim} axes of x, but has {indices.ndim}")
     key = [
         reshaped(arange(size, device=x.device), [size] + [1] * (x.ndim - 1 - i))
         for i, size in enumerate(x.shape)
@@ -76,9 +81,21 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     return tuple(places[:, axis] for axis in range(x.ndim))
 
 
+def _fitted(mask: Array, x: Array, axis: int) -> Array:
+    """The mask, if it has the sizes of `x` from `axis` on."""
+    given, wanted = mask._sizes(), x._sizes()[axis : axis + mask.ndim]
+    if not isinstance(given, tuple) or not isinstance(wanted, tuple):
+        # Only the server can tell: one of these refuses other sizes, and one another count.
+        a, b = (call(kernel, {"x": mask}, shape=wanted) for kernel in ("BroadcastTo", "Reshape"))
+        return ranked(a & b, mask.ndim)
+    if given != wanted:
+        raise IndexError(f"a mask of shape {given} does not fit {x.shape} at axis {axis}")
+    return mask
+
+
 def _split(x: Array, key: list[Any]) -> tuple[list[Any], dict[int, Array]]:
     """The key without its arrays, and the indices into the axes of what that gives."""
-    masks = {i: it for i, it in enumerate(key) if isinstance(it, Resident) and it._is_of("b")}
+    masks = {i: it for i, it in enumerate(key) if isinstance(it, Resident) and it.dtype == bool}
     taken = [
         masks[i].ndim if i in masks else it is not None and it is not ...
         for i, it in enumerate(key)
@@ -88,11 +105,9 @@ def _split(x: Array, key: list[Any]) -> tuple[list[Any], dict[int, Array]]:
     axis = 0
     for i, entry in enumerate(key):
         count = x.ndim - sum(taken) if entry is ... else taken[i]
-        if i in masks and entry._shape is not None and entry.shape != x.shape[axis : axis + count]:
-            raise IndexError(f"a mask of shape {entry.shape} does not fit {x.shape} at axis {axis}")
-        axis += count
         if i in masks:
-            indices |= dict(enumerate(nonzero(entry if count else flat(entry)), len(plain)))
+            mask = _fitted(entry, x, axis) if count else flat(entry)
+            indices |= dict(enumerate(nonzero(mask), len(plain)))
             plain += [_WHOLE] * count or [None]
         elif entry is None or isinstance(entry, slice):
             plain.append(entry)
@@ -100,25 +115,39 @@ def _split(x: Array, key: list[Any]) -> tuple[list[Any], dict[int, Array]]:
             if entry is not ...:
                 indices[len(plain)] = asarray(entry, device=x.device)
             plain += [_WHOLE] * count
+        axis += count
     return plain, indices
+
+
+def _as_index(x: Array, entry: Any) -> Array:
+    is_empty = isinstance(entry, list) and np.size(entry) == 0
+    return asarray(entry, dtype=INDEX if is_empty else None, device=x.device)
+
+
+def _together(indices: list[Array]) -> list[Array]:
+    if all(it._shape is not None for it in indices):
+        return broadcast_arrays(*indices)
+    zeros = sum(it * 0 for it in indices)  # The server broadcasts them.
+    return [it + zeros for it in indices]
 
 
 def get(x: Array, key: Any) -> Array:
     entries = list(key) if isinstance(key, tuple) else [key]
     if not any(map(_is_array, entries)):
         return _slice(x, entries)
-    entries = [asarray(it, device=x.device) if _is_array(it) else it for it in entries]
+    entries = [_as_index(x, it) if _is_array(it) else it for it in entries]
     plain, indices = _split(x, entries)
     x, axes = _slice(x, plain), list(indices)
     if len(axes) == 1:
         return take(x, indices[axes[0]], axis=axes[0])
-    together = broadcast_arrays(*(_from_start(x, axis, it) for axis, it in indices.items()))
+    together = _together([_from_start(x, axis, it) for axis, it in indices.items()])
     front = moveaxis(x, axes, range(len(axes)))
     y = call("GatherNd", {"params": front, "indices": stack(together, axis=-1)})
     count = together[0].ndim
     y = ranked(y, x.ndim - len(axes) + count)
     # Indices that stand side by side keep their place.
-    first = axes[0] if axes[-1] - axes[0] < len(axes) else 0
+    places = [i for i, it in enumerate(entries) if not isinstance(it, slice | EllipsisType | None)]
+    first = axes[0] if places[-1] - places[0] < len(places) else 0
     return moveaxis(y, range(count), range(first, first + count))
 
 

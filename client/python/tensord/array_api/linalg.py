@@ -11,7 +11,7 @@ from tensord.array_api.elementwise import abs as _abs
 from tensord.array_api.manipulation import broadcast_to, matrix_transpose, stack, unstack
 from tensord.array_api.products import matmul, tensordot, vecdot
 from tensord.array_api.reductions import reduce
-from tensord.array_api.steps import Array, Axes, cast, reshaped
+from tensord.array_api.steps import Array, Axes, cast, fractional, reshaped
 from tensord.errors import InvalidArgumentError
 
 __all__ = [
@@ -70,7 +70,7 @@ def outer(x1: Array, x2: Array, /) -> Array:
 
 
 def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2) -> Array:
-    sizes = _abs(x)
+    sizes = _abs(fractional(x))
     if np.isinf(ord):
         return reduce("Max" if ord > 0 else "Min", sizes, axis, keepdims)
     if ord == 0:
@@ -104,7 +104,7 @@ def matrix_norm(x: Array, /, *, keepdims: bool = False, ord: float | str = "fro"
     if ord in ("nuc", 2, -2):
         sizes = svdvals(x)
     elif ord in (1, -1, np.inf, -np.inf):
-        sizes = reduce("Sum", _abs(x), -2 if ord in (1, -1) else -1, False)
+        sizes = reduce("Sum", _abs(fractional(x)), -2 if ord in (1, -1) else -1, False)
     else:
         raise InvalidArgumentError(f'ord must be "fro", "nuc", ±1, ±2 or ±inf, got {ord!r}')
     y = reduce("Sum" if isinstance(ord, str) else "Max" if ord > 0 else "Min", sizes, -1, False)

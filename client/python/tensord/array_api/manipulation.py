@@ -130,9 +130,19 @@ def roll(x: Array, /, shift: Any, *, axis: Axes = None) -> Array:
 
 def repeat(x: Array, repeats: Any, /, *, axis: int | None = None) -> Array:
     x, axis = (flat(x), 0) if axis is None else (x, axis)
-    counts = cast(x.device._take(repeats) if np.isscalar(repeats) else repeats, INDEX)
-    ends = call("Cumsum", {"x": broadcast_to(counts, [x.shape[axis]])})
-    total = int(ends[-1]) if x.shape[axis] else 0
-    places = positions(x.device, total)
-    sources = call("SearchSorted", {"sortedSequence": ends, "values": places}, side="right")
+    size = x.shape[axis]
+    if isinstance(repeats, int | np.integer):
+        _check_count(int(repeats))
+        sources = positions(x.device, size * int(repeats)) // max(int(repeats), 1)
+    else:
+        counts = broadcast_to(cast(repeats, INDEX), [size])
+        ends = call("Cumsum", {"x": counts})
+        _check_count(int(counts.min()) if size else 0)
+        places = positions(x.device, int(ends[-1]) if size else 0)
+        sources = call("SearchSorted", {"sortedSequence": ends, "values": places}, side="right")
     return ranked(call("GatherV2", {"x": x, "indices": sources}, axis=axis), x.ndim)
+
+
+def _check_count(count: int) -> None:
+    if count < 0:
+        raise InvalidArgumentError(f"repeats must not be negative, got {count}")

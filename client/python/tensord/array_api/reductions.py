@@ -7,7 +7,18 @@ import numpy as np
 
 from tensord.array_api.creation import full
 from tensord.array_api.manipulation import along, concat, expand_dims
-from tensord.array_api.steps import INDEX, Array, Axes, as_tuple, call, cast, flat, reshaped
+from tensord.array_api.steps import (
+    INDEX,
+    Array,
+    Axes,
+    as_tuple,
+    call,
+    cast,
+    flat,
+    fractional,
+    reshaped,
+    widened,
+)
 
 __all__ = [
     "all",
@@ -35,9 +46,7 @@ def reduce(kernel: str, x: Array, axis: Axes, keepdims: bool) -> Array:
 
 def _accumulate(step: Any, x: Array, dtype: Any) -> Array:
     """Integers add up in 64 bits unless `dtype` says otherwise."""
-    if dtype is None and x._is_of("biu"):
-        dtype = "<u8" if x._is_of("u") else INDEX
-    return step(x) if dtype is None else cast(step(cast(x, dtype)), dtype)
+    return step(widened(x)) if dtype is None else cast(step(cast(x, dtype)), dtype)
 
 
 def sum(x: Array, /, *, axis: Axes = None, dtype: Any = None, keepdims: bool = False) -> Array:
@@ -57,7 +66,7 @@ def min(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
 
 
 def mean(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
-    return reduce("Mean", x, axis, keepdims)
+    return reduce("Mean", fractional(x), axis, keepdims)
 
 
 def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
@@ -75,6 +84,7 @@ def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> 
 def var(
     x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
+    x = fractional(x)
     squares = call("Square", {"x": x - mean(x, axis=axis, keepdims=True)})
     variance = mean(squares, axis=axis, keepdims=keepdims)
     if correction == 0:

@@ -1,8 +1,10 @@
 """Sorting, searching and sets."""
 
+import math
 from typing import Any, NamedTuple
 
 from tensord.array_api.creation import asarray, ones
+from tensord.array_api.elementwise import where
 from tensord.array_api.indexing import nonzero
 from tensord.array_api.manipulation import concat, flip, moveaxis
 from tensord.array_api.reductions import cumulative_sum, diff
@@ -41,8 +43,18 @@ def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bo
 
 def searchsorted(x1: Array, x2: Any, /, *, side: str = "left", sorter: Array = None) -> Array:
     x2 = asarray(x2, device=x1.device)
-    inputs = {"sortedSequence": x1 if sorter is None else x1[sorter], "values": flat(x2)}
-    return reshaped(cast(call("SearchSorted", inputs, side=side), INDEX), x2.shape)
+    ordered, values = x1 if sorter is None else x1[sorter], flat(x2)
+    places = _search(ordered, values, side)
+    if values.dtype.kind == "f":  # NaN comes after infinity, where the kernel puts it first.
+        infinity = asarray([math.inf], dtype=values.dtype, device=x1.device)
+        last = _search(ordered, infinity, "right") if side == "left" else ordered._size(0)
+        places = where(values == values, places, last)
+    return places if x2._ndim == 1 else reshaped(places, x2.shape)
+
+
+def _search(ordered: Array, values: Array, side: str) -> Array:
+    places = call("SearchSorted", {"sortedSequence": ordered, "values": values}, side=side)
+    return ranked(cast(places, INDEX), 1)
 
 
 class UniqueAll(NamedTuple):

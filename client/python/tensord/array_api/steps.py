@@ -58,6 +58,21 @@ def converted(x: Array, dtype: np.dtype[Any]) -> Array:
     return call("Cast", {"x": x}, dtype=dtype)
 
 
+def widened(x: Array) -> Array:
+    """Integers and bools in 64 bits, and anything else as it is."""
+    if x._is_of("biu"):
+        return cast(x, "<u8" if x._is_of("u") else INDEX)
+    # The server promotes what a graph does not know.
+    return x * x.device._take(1, INDEX) if x._dtype is None else x
+
+
+def fractional(x: Array) -> Array:
+    """Integers and bools as float64, as NumPy takes them where a result has a fraction."""
+    if x._is_of("biu"):
+        return cast(x, "<f8")
+    return widened(x) / 1 if x._dtype is None else x
+
+
 def reshaped(x: Array, shape: Sequence[int]) -> Array:
     return call("Reshape", {"x": x}, shape=[operator.index(size) for size in shape])
 
@@ -68,7 +83,7 @@ def flat(x: Array) -> Array:
 
 def ranked(x: Array, ndim: int | None) -> Array:
     """Notes the rank of a new result."""
-    x._ndim = ndim
+    x._ndim = ndim if x._shape is None else len(x._shape)
     return x
 
 
