@@ -2,7 +2,9 @@
 
 #include <hwy/contrib/sort/vqsort.h>
 
+#include <array>
 #include <functional>
+#include <random>
 #include <utility>
 
 #include "kernels/core/status_macros.h"
@@ -37,25 +39,24 @@ void LibrarySort(std::span<uint64_t> ranks) {
 // Highway's sort of keys this wide aborts on the baseline target.
 void LibrarySort(std::span<__uint128_t> ranks) { std::ranges::sort(ranks, std::greater()); }
 
-// Moves the upper half of the range of values to the front, and returns its size. Halving the range
-// bounds the depth of the recursion by the bits of a rank, whatever the data.
+// Near the median. It is drawn at random, so that no data can make the recursion deep.
+template <class R>
+R Middle(std::span<R> ranks) {
+  thread_local std::minstd_rand random(std::random_device{}());
+  std::uniform_int_distribution<size_t> position(0, ranks.size() - 1);
+  std::array<R, 127> sample;
+  for (R& rank : sample) rank = ranks[position(random)];
+  std::ranges::nth_element(sample, sample.begin() + sample.size() / 2);
+  return sample[sample.size() / 2];
+}
+
+// Moves the higher half or so to the front, and returns its size.
 template <class R>
 absl::StatusOr<int64_t> Split(const RunContext& context, std::span<R> ranks) {
-  R lowest = ranks[0];
-  R highest = ranks[0];
-  RETURN_IF_ERROR(context.SerialFor(std::ssize(ranks), 1, [&](int64_t begin, int64_t end) {
-    R low = lowest;
-    R high = highest;
-    for (const R rank : ranks.subspan(begin, end - begin)) {
-      low = std::min(low, rank);
-      high = std::max(high, rank);
-    }
-    lowest = low;
-    highest = high;
-  }));
+  const R pivot = Middle(ranks);
   int64_t upper = 0;
   RETURN_IF_ERROR(context.SerialFor(std::ssize(ranks), 2, [&](int64_t begin, int64_t end) {
-    const R middle = lowest + (highest - lowest) / 2;
+    const R middle = pivot;
     int64_t next = upper;
     for (R& rank : ranks.subspan(begin, end - begin)) {
       const bool above = rank > middle;
@@ -78,8 +79,12 @@ absl::Status Sort(const RunContext& context, std::span<R> ranks, int64_t count) 
     return context.Checkpoint();
   }
   ASSIGN_OR_RETURN(const int64_t upper, Split(context, ranks));
-  RETURN_IF_ERROR(Sort(context, ranks.first(upper), std::min(count, upper)));
-  return Sort(context, ranks.subspan(upper), std::max<int64_t>(count - upper, 0));
+  if (count <= upper) return Sort(context, ranks.first(upper), count);
+  const auto sort_halves = [&](int64_t begin, int64_t end) {
+    if (begin == 0) RETURN_IF_ERROR(Sort(context, ranks.first(upper), upper));
+    return end == 2 ? Sort(context, ranks.subspan(upper), count - upper) : absl::OkStatus();
+  };
+  return context.ParallelFor(2, 5 * static_cast<double>(upper), sort_halves);
 }
 
 }  // namespace

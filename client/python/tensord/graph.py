@@ -178,7 +178,7 @@ class Graph(Device):
             y._ndim = y._ndim if y._shape is None else len(y._shape)
         if kernel != "TopK":
             return y
-        return y, Value(self, y.output(1).name, np.dtype("<i4"), y._ndim, y._shape)
+        return y, Value(self, y.output(1).name, shape=y._shape)
 
     def _beside(self, name: str, plain: Any, peers: list[Any]) -> Value:
         """A constant in the dtype of its peers, which the server finds out if need be."""

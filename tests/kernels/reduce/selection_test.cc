@@ -153,6 +153,7 @@ TEST(TopKTest, MatchesAStableSort) {
   ExpectTopK<int64_t>(RandomTensor({DType::kInt64, {60, 4096}}, 1, -999, 999), 1);
   ExpectTopK<float>(TiedValues<float>({1, 40000}), 3);
   ExpectTopK<float>(TiedValues<float>({1, 150000}), 140000);
+  ExpectTopK<float>(RandomTensor({DType::kFloat32, {2, 600000}}, 1), 400000);
   ExpectTopK<double>(TiedValues<double>({3, 9001}), 300);
   ExpectTopK<int32_t>(TiedValues<int32_t>({3, 9001}), 17);
   ExpectTopK<int64_t>(TiedValues<int64_t>({3, 500}), 500);

@@ -3,6 +3,8 @@
 import math
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from tensord.array_api.creation import asarray, ones
 from tensord.array_api.elementwise import where
 from tensord.array_api.indexing import nonzero
@@ -27,9 +29,10 @@ def _sorted(x: Array, axis: int, descending: bool, output: int) -> Array:
     count = rows._size(-1)
     y = call("TopK", {"x": rows if descending else flip(rows, axis=-1)}, k=count)[output]
     if output == 1:
-        y = cast(ranked(y, x._ndim), INDEX)
+        y._dtype, y._ndim = np.dtype("<i4"), x._ndim
         y = y if descending else count - 1 - y
     y = y if descending else flip(y, axis=-1)
+    y = cast(y, INDEX) if output == 1 else y  # Last, so that the passes before it are narrow.
     return y if axis == -1 else moveaxis(y, -1, axis)
 
 
