@@ -167,6 +167,12 @@ def test_a_graph_in_place_of_a_tensor_is_refused(tmp_path, operator, name):
     assert f"attribute {name} has the wrong type" in refusal(save(tmp_path / "m.onnx", model))
 
 
+def test_a_declared_size_that_no_tensor_can_have_is_refused(tmp_path):
+    inputs = f"float[2, 3, 3] x, float[1, 15, 3] w, float[1, 15, {2**63 - 1}] r"
+    model = parse(f"({inputs}) => (float[] y) {{y = GRU(x, w, r)}}")
+    assert f"to {2**58}, got {2**63 - 1}" in refusal(save(tmp_path / "m.onnx", model))
+
+
 def function(name, body):
     return f'<domain: "local", opset_import: ["": 21, "local": 1]> {name} (a) => (b) {{{body}}}'
 

@@ -230,7 +230,10 @@ Sizes Op::Formulas(Value input) {
 
 int64_t Op::Fixed(const Size& size) const {
   if (!size.constant()) FailWith(NotKnownYet("a size"));
-  return size.constant().value_or(1);
+  const int64_t number = size.constant().value_or(1);
+  const bool fits = number >= 0 && number <= kMaxElements;
+  Require(fits, "a size must be from 0 to %d, got %d", kMaxElements, number);
+  return fits ? number : 1;
 }
 
 }  // namespace tensord::onnx

@@ -106,7 +106,7 @@ class Op {
   int64_t KnownInt(Value input, std::optional<int64_t> fallback = {});
   std::vector<double> KnownNumbers(Value input);
   Sizes Formulas(Value input);
-  int64_t Fixed(const Size& size) const;
+  int64_t Fixed(const Size& size) const;  // At most kMaxElements, so that a few add up.
   // The operands whose values were missed.
   const std::set<size_t>& missed() const { return missed_; }
 
