@@ -91,7 +91,7 @@ Shape = tuple[int, ...]
 
 
 def foresee_shape(kernel: str, inputs: list[Any], attrs: dict[str, Any]) -> Shape | None:
-    """Of the first output. What the server will refuse has none."""
+    """Of the first output. Arguments that make no sense are left for the server to refuse."""
     if None in inputs:
         return None
     try:
