@@ -159,6 +159,8 @@ Connection::Connection(std::string address, std::shared_ptr<grpc::Channel> chann
 
 absl::Status Connection::Retry(const Call& call, absl::FunctionRef<absl::Status()> attempt) {
   for (int failures = 1; !call.options.stop.stop_requested(); ++failures) {
+    // gRPC rounds a deadline up to a millisecond, in which a call can succeed.
+    if (Clock::now() >= call.deadline) return absl::DeadlineExceededError("Deadline Exceeded");
     absl::Status status = attempt();
     if (absl::IsUnavailable(status) || absl::IsInternal(status)) {
       const grpc_connectivity_state state = channel_->GetState(/*try_to_connect=*/false);
