@@ -2,24 +2,17 @@ import assert from 'node:assert/strict';
 import { spawnSync } from 'node:child_process';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { after, before, describe, it } from 'node:test';
+import { describe, it } from 'node:test';
 import * as tf from '@tensorflow/tfjs';
-import { configure, exportFunction, exportModel } from 'tensord/tfjs';
+import { exportFunction, exportModel } from 'tensord/tfjs';
+import { useBackend } from './support/backend';
 import { assertClose } from './support/compare';
 import { runStored } from './support/stored';
-import { PACKAGE_DIR, type Server, startServer, temporaryDir } from './support/server';
+import { PACKAGE_DIR, temporaryDir } from './support/server';
 
 type Named = Record<string, tf.Tensor>;
 
-let server: Server;
-
-before(async () => {
-  server = await startServer();
-  configure({ address: server.address });
-  await tf.setBackend('tensord');
-});
-
-after(() => server.stop());
+const server = useBackend();
 
 const valuesOf = (tensor: tf.Tensor) => ({ shape: tensor.shape, data: tensor.dataSync() });
 
@@ -219,7 +212,7 @@ describe('tensord export', () => {
     spawnSync(process.execPath, [join(PACKAGE_DIR, 'dist/cli.js'), ...args], {
       cwd,
       encoding: 'utf8',
-      env: { ...process.env, TENSORD_ADDRESS: server.address },
+      env: { ...process.env, TENSORD_ADDRESS: server().address },
     });
 
   it('writes a model file from a saved model, even one with a byte order mark', async () => {

@@ -1,24 +1,17 @@
 // A model's repeated predictions, which become one command each.
 
 import assert from 'node:assert/strict';
-import { after, before, describe, it, type TestContext } from 'node:test';
+import { describe, it, type TestContext } from 'node:test';
 import { configure, exportFunction } from 'tensord/tfjs';
 import * as tf from 'tensord/tfjs-node';
+import { useBackend } from './support/backend';
 import { assertClose, TOLERANCE } from './support/compare';
-import { type Server, startServer } from './support/server';
+import { startServer } from './support/server';
 import { runStored } from './support/stored';
 
 const WARM_CALLS = 10;
 
-let server: Server;
-
-before(async () => {
-  server = await startServer();
-  configure({ address: server.address });
-  await tf.setBackend('tensord');
-});
-
-after(() => server.stop());
+useBackend();
 
 const valuesOf = (result: unknown) =>
   tf.tensor_util

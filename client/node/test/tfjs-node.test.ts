@@ -2,20 +2,12 @@
 
 import assert from 'node:assert/strict';
 import { join } from 'node:path';
-import { after, before, describe, it } from 'node:test';
-import { configure } from 'tensord/tfjs';
+import { describe, it } from 'node:test';
 import * as tf from 'tensord/tfjs-node';
-import { type Server, startServer, temporaryDir } from './support/server';
+import { useBackend } from './support/backend';
+import { temporaryDir } from './support/server';
 
-let server: Server;
-
-before(async () => {
-  server = await startServer();
-  configure({ address: server.address });
-  await tf.setBackend('tensord');
-});
-
-after(() => server.stop());
+useBackend();
 
 const dense = () => tf.sequential({ layers: [tf.layers.dense({ units: 100, inputShape: [100] })] });
 const predict = (model: tf.LayersModel | tf.GraphModel) =>

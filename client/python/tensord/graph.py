@@ -66,9 +66,6 @@ class Value(Operand):
     def _is_vector(self) -> bool:
         return self._ndim == 1
 
-    def _size(self, axis: int) -> Any:
-        return self._sizes()[axis]
-
     def _sizes(self) -> Any:
         return self.graph._apply("Shape", {"x": self}, {}) if self._shape is None else self._shape
 

@@ -56,7 +56,7 @@ class Resident(abc.ABC):
 
     def _size(self, axis: int) -> Any:
         """An int, or else a scalar that may stand for one in inputs and attributes."""
-        return self.shape[axis]
+        return self._sizes()[axis]
 
     def _sizes(self) -> Any:
         """The shape, or else a vector that may stand for it."""
