@@ -10,6 +10,7 @@ add_library(tensord_core
   kernel.cc
   kernel_call.cc
   literal.cc
+  mapped_pages.cc
   memory_budget.cc
   number_text.cc
   registry.cc

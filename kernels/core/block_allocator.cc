@@ -1,7 +1,6 @@
 #include "kernels/core/block_allocator.h"
 
 #include <sanitizer/asan_interface.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <atomic>
@@ -12,11 +11,12 @@
 #include <mutex>
 #include <vector>
 
+#include "kernels/core/mapped_pages.h"
+
 namespace tensord {
 namespace {
 
 constexpr int64_t kMinMappedBytes = 64 << 10;
-constexpr int64_t kHugePageBytes = 2 << 20;
 
 // A mapped block starts somewhere in its first page. Loads and stores a whole number of pages apart
 // get in each other's way, and make memcpy run backwards.
@@ -32,21 +32,6 @@ constexpr int64_t kMaxPoisonedBytes = 8 << 20;
 std::atomic<bool> poison_blocks = false;
 
 constexpr int64_t RoundUp(int64_t bytes, int64_t step) { return (bytes + step - 1) / step * step; }
-
-std::byte* Map(int64_t bytes) {
-  const int64_t slack = bytes >= kHugePageBytes ? kHugePageBytes : 0;
-  void* const mapped =
-      mmap(nullptr, bytes + slack, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (mapped == MAP_FAILED) return nullptr;
-  auto* const start = static_cast<std::byte*>(mapped);
-  if (slack == 0) return start;
-  // Only aligned ranges get huge pages.
-  const auto lead = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(start) % kHugePageBytes);
-  if (lead > 0) munmap(start, lead);
-  munmap(start + lead + bytes, slack - lead);
-  madvise(start + lead, bytes, MADV_HUGEPAGE);
-  return start + lead;
-}
 
 class BlockCache {
  public:
@@ -102,7 +87,7 @@ class BlockCache {
 
   static void Unmap(const Block& block) {
     ASAN_UNPOISON_MEMORY_REGION(block.data, block.bytes);
-    munmap(block.data, block.bytes);
+    UnmapPages(block.data, block.bytes);
   }
 
   std::mutex mutex_;
@@ -124,7 +109,7 @@ std::byte* AllocateSmall(int64_t bytes) {
 std::byte* AllocateMapped(int64_t bytes) {
   const int64_t rounded = BlockBytes(bytes);
   std::byte* block = BlockCache::Get().Take(rounded);
-  if (block == nullptr) block = Map(rounded);
+  if (block == nullptr) block = MapPages(rounded);
   if (block == nullptr) return nullptr;
   static std::atomic<uint32_t> turn = 0;
   ASAN_POISON_MEMORY_REGION(block, rounded);

@@ -3,9 +3,12 @@
 #include <malloc.h>
 
 #include <algorithm>
+#include <chrono>
+#include <thread>
 #include <utility>
 
 #include "kernels/core/block_allocator.h"
+#include "kernels/core/mapped_pages.h"
 #include "server/host/resources.h"
 
 namespace tensord {
@@ -17,10 +20,18 @@ constexpr int64_t kMiB = 1 << 20;
 constexpr int64_t kBaseBytes = 48 * kMiB;
 constexpr int64_t kConnectionBytes = 128 << 10;
 
-// In calls of Relieve that found the process too large, in a row.
-constexpr int kTimesUntilLasting = 3;
-constexpr int kTimesUntilCritical = 6;
-constexpr int kTimesUntilSqueeze = 10;
+// More than a network delivers.
+constexpr int64_t kMostBytesPerMillisecond = 8 * kMiB;
+
+// For how long the process may be too large before the next measure is taken. After the last, a
+// new block waits no longer.
+constexpr std::chrono::milliseconds kTimeUntilLasting(20);
+constexpr std::chrono::milliseconds kTimeUntilCritical(500);
+constexpr std::chrono::milliseconds kTimeUntilHopeless(1500);
+
+constexpr std::chrono::milliseconds kRoomPollTime(2);
+
+bool FitsUnder(int64_t bytes) { return UntouchedPagesFit(bytes - ResidentBytes()); }
 
 void ReturnFreeMemory() {
   TrimBlockCache();
@@ -39,30 +50,63 @@ void MemoryGuard::TuneAllocators(int64_t memory_limit, int workers) {
 }
 
 MemoryGuard::MemoryGuard(int64_t memory_limit, Transport transport)
-    : high_water_(memory_limit + memory_limit / 16 + kBaseBytes),
-      buffer_limit_(memory_limit + memory_limit / 8 + kBaseBytes),
-      transport_(std::move(transport)) {}
+    : memory_limit_(memory_limit), transport_(std::move(transport)) {
+  SetMappingGate([this] { AwaitRoom(); });
+}
+
+MemoryGuard::~MemoryGuard() { SetMappingGate(nullptr); }
 
 void MemoryGuard::Rest() { ReturnFreeMemory(); }
 
-bool MemoryGuard::TooLarge() const {
-  if (ResidentBytes() <= high_water_) return false;
-  const int64_t allowed = high_water_ + transport_.connections() * kConnectionBytes;
-  if (ResidentBytes() > allowed) ReturnFreeMemory();
-  return ResidentBytes() > allowed;
+Clock::duration MemoryGuard::TimeToSpare() const {
+  const int64_t room = memory_limit_ + kBaseBytes - ResidentBytes();
+  return std::chrono::milliseconds(std::min<int64_t>(room / kMostBytesPerMillisecond, 60'000));
 }
 
-Supervisor::Process::Pressure MemoryGuard::Relieve() {
+int64_t MemoryGuard::HighWater() const {
+  return memory_limit_ + memory_limit_ / 16 + kBaseBytes +
+         transport_.connections() * kConnectionBytes;
+}
+
+bool MemoryGuard::TooLarge() const {
+  // Counting the connections takes long if there are many.
+  if (FitsUnder(memory_limit_ + kBaseBytes)) return false;
+  const int64_t high_water = HighWater();
+  if (FitsUnder(high_water)) return false;
+  ReturnFreeMemory();
+  return !FitsUnder(high_water);
+}
+
+std::optional<Clock::duration> MemoryGuard::TimeOver() {
+  Clock::time_point since = Clock::time_point::max();
   if (!TooLarge()) {
-    if (std::exchange(times_over_, 0) > 0) transport_.limit_buffers(kNoCap);
-    return Pressure::kNone;
+    over_since_ = since;
+    return std::nullopt;
   }
-  ++times_over_;
-  // The first cap is above all that the budget admits, so it only ends a message past every limit.
-  const int halvings = std::clamp(times_over_ - kTimesUntilSqueeze, 0, 16);
-  transport_.limit_buffers(std::max(buffer_limit_ >> halvings, 16 * kMiB));
-  if (times_over_ >= kTimesUntilCritical) return Pressure::kCritical;
-  return times_over_ >= kTimesUntilLasting ? Pressure::kLasting : Pressure::kNew;
+  const Clock::time_point now = Clock::now();
+  return over_since_.compare_exchange_strong(since, now) ? Clock::duration() : now - since;
+}
+
+void MemoryGuard::AwaitRoom() {
+  while (TimeOver().value_or(kTimeUntilHopeless) < kTimeUntilHopeless) {
+    std::this_thread::sleep_for(kRoomPollTime);
+  }
+}
+
+// Squeezing comes last, since gRPC then closes idle connections and ends streams at random. Even a
+// generous cap would set that off, because it counts buffers that are spare and untouched.
+Supervisor::Process::Pressure MemoryGuard::Relieve() {
+  const std::optional<Clock::duration> time = TimeOver();
+  const bool critical = time && (*time >= kTimeUntilCritical ||
+                                 ResidentBytes() > HighWater() + memory_limit_ / 16 + 16 * kMiB);
+  if (critical) {
+    transport_.limit_buffers(std::max((memory_limit_ / 4) >> squeezes_, 16 * kMiB));
+    squeezes_ = std::min(squeezes_ + 1, 32);
+    return Pressure::kCritical;
+  }
+  if (std::exchange(squeezes_, 0) > 0) transport_.limit_buffers(kNoCap);
+  if (!time) return Pressure::kNone;
+  return *time >= kTimeUntilLasting ? Pressure::kLasting : Pressure::kNew;
 }
 
 }  // namespace tensord

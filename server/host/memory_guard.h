@@ -1,18 +1,21 @@
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <optional>
 
 #include "server/scheduling/supervisor.h"
 
 namespace tensord {
 
 // Keeps the process's resident memory near the limit. The budget alone cannot: a transport buffers
-// a message before it shows its size, and allocators keep what is freed.
+// a message before it shows its size, and allocators keep what is freed. A thread that maps a large
+// block waits until the process has room for it, so a process should have only one guard.
 class MemoryGuard final : public Supervisor::Process {
  public:
   struct Transport {
-    std::function<int()> connections;
+    std::function<int()> connections;  // Thread-safe.
     std::function<void(int64_t bytes)> limit_buffers;
   };
 
@@ -20,19 +23,27 @@ class MemoryGuard final : public Supervisor::Process {
   static void TuneAllocators(int64_t memory_limit, int workers);
 
   MemoryGuard(int64_t memory_limit, Transport transport);
+  ~MemoryGuard() override;
 
   // If the process is too large this gives back free memory, and says whether calls have to go as
   // well. If even that does not help, it squeezes the transport's buffers.
   Pressure Relieve() override;
   void Rest() override;
+  Clock::duration TimeToSpare() const override;
 
  private:
+  int64_t HighWater() const;
   bool TooLarge() const;
 
-  const int64_t high_water_;
-  const int64_t buffer_limit_;
+  // For how long the process has been too large, if it is. Thread-safe.
+  std::optional<Clock::duration> TimeOver();
+
+  void AwaitRoom();
+
+  const int64_t memory_limit_;
   const Transport transport_;
-  int times_over_ = 0;
+  std::atomic<Clock::time_point> over_since_ = Clock::time_point::max();
+  int squeezes_ = 0;
 };
 
 }  // namespace tensord

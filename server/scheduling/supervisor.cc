@@ -73,8 +73,10 @@ void Supervisor::Watch() {
   std::unique_lock lock(mutex_);
   uint64_t arrivals_seen = 0;
   Clock::time_point last_busy = Clock::now();
+  Clock::duration nap = kTick;
+  bool idle = false;
   for (int tick = 0; !stopping_; tick = (tick + 1) % kTicksPerReview) {
-    wake_.wait_for(lock, kTick);
+    wake_.wait_for(lock, nap);
     if (std::exchange(arrivals_seen, arrivals_) != arrivals_ || !calls_.empty()) {
       last_busy = Clock::now();
     }
@@ -82,17 +84,19 @@ void Supervisor::Watch() {
 
     lock.unlock();
     admission_.Review();
-    const auto pressure = process_ != nullptr ? process_->Relieve() : Process::Pressure::kNone;
-    const bool idle = Clock::now() - last_busy > kIdleTime;
-    if (idle && process_ != nullptr) process_->Rest();
+    const bool was_idle = std::exchange(idle, Clock::now() - last_busy > kIdleTime);
+    auto pressure = Process::Pressure::kNone;
+    Clock::duration to_spare = kIdleTime;
+    if (process_ != nullptr) {
+      pressure = process_->Relieve();
+      if (idle && !was_idle) process_->Rest();
+      if (idle) to_spare = process_->TimeToSpare();
+    }
     lock.lock();
 
-    if (pressure != Process::Pressure::kNone) {
-      Shed(pressure);
-    } else if (idle && arrivals_seen == arrivals_) {
-      asleep_ = true;
-      wake_.wait(lock, [this] { return !asleep_ || stopping_; });
-    }
+    if (pressure != Process::Pressure::kNone) Shed(pressure);
+    asleep_ = idle && arrivals_seen == arrivals_ && to_spare > kTick;
+    nap = asleep_ ? to_spare : kTick;
   }
 }
 

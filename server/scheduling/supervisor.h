@@ -14,7 +14,7 @@
 namespace tensord {
 
 // Owns the calls in flight, and a thread that ends those which stall, idle or swell the process.
-// The thread sleeps while nobody calls. Thread-safe.
+// While nobody calls, the thread wakes only as often as the process needs. Thread-safe.
 class Supervisor {
  public:
   // The process's memory, as the supervisor's thread sees it.
@@ -25,11 +25,15 @@ class Supervisor {
 
     virtual ~Process() = default;
 
-    // Called often while there are calls.
+    // Called often while there are calls, and after each TimeToSpare while there are none.
     virtual Pressure Relieve() = 0;
 
     // Called when there have been none for a while.
     virtual void Rest() = 0;
+
+    // The least time in which it could grow too large without a call: a transport serves some
+    // methods itself, and buffers their messages too.
+    virtual Clock::duration TimeToSpare() const = 0;
   };
 
   struct Timeouts {

@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import math
 import socket
 import struct
 import threading
@@ -10,20 +11,25 @@ import time
 SO_ATTACH_FILTER = 26
 
 
-def _copy(source, sink, cut):
+def _copy(source, sink, cut, allowance=math.inf):
     with contextlib.suppress(OSError):
         while data := source.recv(1 << 16):
-            if not cut.is_set():
+            allowance -= len(data)
+            if allowance >= 0 and not cut.is_set():
                 sink.sendall(data)
         if not cut.is_set():
             sink.shutdown(socket.SHUT_WR)
 
 
 class Relay:
-    """Forwards connections to `target`, a HOST:PORT that may be changed."""
+    """Forwards connections to `target`, a HOST:PORT that may be changed.
 
-    def __init__(self, target):
+    What a connection sends there beyond `allowance` bytes never arrives.
+    """
+
+    def __init__(self, target, allowance=math.inf):
         self.target = target
+        self._allowance = allowance
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self._sockets = []
@@ -39,8 +45,8 @@ class Relay:
                 far = socket.create_connection((host, int(port)))
                 self._sockets += [near, far]
                 self.connections += 1
-                for pair in [(near, far), (far, near)]:
-                    threading.Thread(target=_copy, args=(*pair, self._cut), daemon=True).start()
+                for way in [(near, far, self._cut, self._allowance), (far, near, self._cut)]:
+                    threading.Thread(target=_copy, args=way, daemon=True).start()
 
     def vanish(self):
         """Open connections drop every packet from now on, as if a cable had been pulled.

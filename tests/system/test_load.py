@@ -16,6 +16,7 @@ import numpy as np
 import pytest
 from google.protobuf import struct_pb2
 
+from tests.support.network import Relay
 from tests.support.programs import TIMEOUT, wait_until
 from tests.system.raw_client import (
     COMPUTE,
@@ -29,6 +30,7 @@ from tests.system.raw_client import (
 )
 
 Code = grpc.StatusCode
+REFLECTION = "grpc.reflection.v1alpha.ServerReflection"
 MIB = 1 << 20
 LIMIT = 256 * MIB
 MEMORY_BOUND = 1.25 * LIMIT + 100e6
@@ -136,17 +138,70 @@ def test_ten_times_the_limit_in_results_of_tiny_requests(start_server):
     assert server.status("VmHWM") * 1024 < MEMORY_BOUND
 
 
-@pytest.mark.parametrize(
+@contextlib.contextmanager
+def unfinished_messages(server, service, method, count):
+    """Calls that stall when the server has 30 MiB of each one's message."""
+    resident = server.status("VmRSS") * 1024 + count * 29 * MIB
+    with contextlib.ExitStack() as stack:
+        relay = stack.enter_context(Relay(server.address, allowance=30 * MIB))
+        clients = [stack.enter_context(RawClient(relay.address)) for _ in range(count)]
+        calls = [client.stream(service, method, [bytes(32 * MIB)]) for client in clients]
+        wait_until(lambda: server.status("VmRSS") * 1024 > resident, "the messages' first parts")
+        yield calls
+
+
+READING_METHODS = pytest.mark.parametrize(
     ("service", "method"), [(COMPUTE, "Execute"), (COMPUTE, "Session"), (HEALTH, "Check")]
 )
-def test_one_message_far_past_every_limit(start_server, service, method):
+
+
+@READING_METHODS
+def test_a_large_result_takes_the_place_of_unfinished_messages(start_server, service, method):
     server = start_server(f"--memory_limit={LIMIT}")
-    with RawClient(server.address) as client:
+    with unfinished_messages(server, service, method, 9), RawClient(server.address) as client:
+        code = status_of(lambda: list(start(client, request("Neg", x=filled(2, 56 * MIB)))))
+    assert server.status("VmHWM") * 1024 < MEMORY_BOUND
+    # Where the server cannot tell who is to blame, gRPC picks.
+    assert code in ([Code.OK] if method == "Execute" else [Code.OK, Code.RESOURCE_EXHAUSTED])
+
+
+def test_shedding_spares_idle_connections(start_server):
+    server = start_server(f"--memory_limit={LIMIT}")
+    with Relay(server.address) as relay, RawClient(relay.address) as bystander:
+        bystander.check()
+        with unfinished_messages(server, COMPUTE, "Execute", 9) as calls:
+            with RawClient(server.address) as client:
+                assert values_of(start(client, request("Neg", x=filled(2, 56 * MIB)))).max() == -2
+            wait_until(lambda: any(call.done() for call in calls), "a call to be shed")
+            assert {call.code() for call in calls if call.done()} == {Code.UNAVAILABLE}
+        bystander.check()
+        assert relay.connections == 1
+
+
+@READING_METHODS
+@pytest.mark.parametrize("held", [1, 224], ids=["empty budget", "full budget"])
+def test_one_message_far_past_every_limit(start_server, service, method, held):
+    server = start_server(f"--memory_limit={LIMIT}")
+    with RawClient(server.address) as holder, RawClient(server.address) as client:
+        unread = start(holder, request("Neg", x=filled(2, held * MIB // 4)))
+        next(unread)
         code = status_of(lambda: list(client.stream(service, method, [bytes(1024 * MIB)])))
     assert code in (Code.RESOURCE_EXHAUSTED, Code.UNAVAILABLE)
     assert server.status("VmHWM") * 1024 < MEMORY_BOUND
     with RawClient(server.address) as client:
         client.check()
+
+
+@pytest.mark.parametrize(
+    ("service", "method"), [(HEALTH, "Check"), (REFLECTION, "ServerReflectionInfo")]
+)
+def test_a_server_at_rest_bounds_what_grpc_serves_itself(start_server, service, method):
+    server = start_server(f"--memory_limit={LIMIT}")
+    with grpc.insecure_channel(server.address, [("grpc.enable_http_proxy", 0)]) as channel:
+        time.sleep(4)
+        call = channel.stream_stream(f"/{service}/{method}")(iter([bytes(1024 * MIB)]), TIMEOUT)
+        assert call.code() in (Code.RESOURCE_EXHAUSTED, Code.UNAVAILABLE)
+    assert server.status("VmHWM") * 1024 < MEMORY_BOUND
 
 
 DECLARATIONS = {
