@@ -124,6 +124,7 @@ struct ReceivedMessage::State {
     if (!message->ParseFromZeroCopyStream(&stream)) return Malformed(*message);
 
     if (survey.has_large_content) {
+      last_owner = bytes;
       payloads = Payloads(std::move(pieces));
     } else {
       slices.clear();
@@ -132,6 +133,9 @@ struct ReceivedMessage::State {
   }
 
   MemoryCharge charge;
+  // Outlives the slices. Freeing one may wake gRPC's memory quota, which in 1.51 crashes outside
+  // the execution context that a ByteBuffer's destructor makes and a Slice's does not.
+  grpc::ByteBuffer last_owner;
   std::vector<grpc::Slice> slices;
   Payloads payloads;
   alignas(std::max_align_t) std::array<char, 2048> first_block;

@@ -31,12 +31,20 @@ class LargeMappings {
   void Add(std::byte* pages, int64_t bytes) {
     const std::lock_guard lock(mutex_);
     mappings_[pages] = {.bytes = bytes, .untouched = bytes};
+    bytes_ += bytes;
     untouched_ += bytes;
   }
 
   void Remove(std::byte* pages) {
     const std::lock_guard lock(mutex_);
-    untouched_ -= mappings_.extract(pages).mapped().untouched;
+    const Mapping mapping = mappings_.extract(pages).mapped();
+    bytes_ -= mapping.bytes;
+    untouched_ -= mapping.untouched;
+  }
+
+  int64_t bytes() {
+    const std::lock_guard lock(mutex_);
+    return bytes_;
   }
 
   // Counts only fall, so the system is asked only if the last ones do not fit.
@@ -69,6 +77,7 @@ class LargeMappings {
 
   std::mutex mutex_;
   absl::flat_hash_map<std::byte*, Mapping> mappings_;
+  int64_t bytes_ = 0;
   int64_t untouched_ = 0;
 
   std::shared_mutex gate_mutex_;
@@ -99,6 +108,8 @@ void UnmapPages(std::byte* pages, int64_t bytes) {
   if (bytes >= kHugePageBytes) LargeMappings::Get().Remove(pages);
   munmap(pages, bytes);
 }
+
+int64_t LargeMappedBytes() { return LargeMappings::Get().bytes(); }
 
 bool UntouchedPagesFit(int64_t room) { return LargeMappings::Get().Fit(room); }
 

@@ -16,6 +16,8 @@ inline constexpr int64_t kHugePageBytes = 2 << 20;
 std::byte* MapPages(int64_t bytes);
 void UnmapPages(std::byte* pages, int64_t bytes);
 
+int64_t LargeMappedBytes();
+
 // Whether touching all of every large mapping would add no more than `room` to the process.
 bool UntouchedPagesFit(int64_t room);
 

@@ -26,7 +26,7 @@ constexpr int64_t kMostBytesPerMillisecond = 8 * kMiB;
 // For how long the process may be too large before the next measure is taken. After the last, a
 // new block waits no longer.
 constexpr std::chrono::milliseconds kTimeUntilLasting(20);
-constexpr std::chrono::milliseconds kTimeUntilCritical(500);
+constexpr std::chrono::milliseconds kTimeUntilSqueeze(500);
 constexpr std::chrono::milliseconds kTimeUntilHopeless(1500);
 
 constexpr std::chrono::milliseconds kRoomPollTime(2);
@@ -93,19 +93,24 @@ void MemoryGuard::AwaitRoom() {
   }
 }
 
-// Squeezing comes last, since gRPC then closes idle connections and ends streams at random. Even a
-// generous cap would set that off, because it counts buffers that are spare and untouched.
+// gRPC frees its spare buffers and closes idle connections, and then ends streams at random, until
+// it is under the cap. Its share of the process is above all that the budget has admitted to it.
+void MemoryGuard::Squeeze(bool harder) {
+  const int64_t share = HighWater() - kBaseBytes - LargeMappedBytes();
+  cap_ = std::max(std::min(harder ? cap_ / 2 : cap_, share), 16 * kMiB);
+  transport_.limit_buffers(cap_);
+}
+
+// Squeezing comes last. Even a generous cap would close connections, since gRPC counts tens of
+// megabytes of buffers that it has not touched.
 Supervisor::Process::Pressure MemoryGuard::Relieve() {
   const std::optional<Clock::duration> time = TimeOver();
-  const bool critical = time && (*time >= kTimeUntilCritical ||
-                                 ResidentBytes() > HighWater() + memory_limit_ / 16 + 16 * kMiB);
-  if (critical) {
-    transport_.limit_buffers(std::max((memory_limit_ / 4) >> squeezes_, 16 * kMiB));
-    squeezes_ = std::min(squeezes_ + 1, 32);
-    return Pressure::kCritical;
+  if (!time) {
+    if (std::exchange(cap_, kNoCap) != kNoCap) transport_.limit_buffers(kNoCap);
+    return Pressure::kNone;
   }
-  if (std::exchange(squeezes_, 0) > 0) transport_.limit_buffers(kNoCap);
-  if (!time) return Pressure::kNone;
+  const bool far_over = ResidentBytes() > HighWater() + memory_limit_ / 16 + 16 * kMiB;
+  if (far_over || *time >= kTimeUntilSqueeze) Squeeze(far_over || *time >= 2 * kTimeUntilSqueeze);
   return *time >= kTimeUntilLasting ? Pressure::kLasting : Pressure::kNew;
 }
 

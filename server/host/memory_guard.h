@@ -5,6 +5,7 @@
 #include <functional>
 #include <optional>
 
+#include "kernels/core/memory_budget.h"
 #include "server/scheduling/supervisor.h"
 
 namespace tensord {
@@ -39,11 +40,12 @@ class MemoryGuard final : public Supervisor::Process {
   std::optional<Clock::duration> TimeOver();
 
   void AwaitRoom();
+  void Squeeze(bool harder);
 
   const int64_t memory_limit_;
   const Transport transport_;
   std::atomic<Clock::time_point> over_since_ = Clock::time_point::max();
-  int squeezes_ = 0;
+  int64_t cap_ = kNoCap;  // Of the transport's buffers.
 };
 
 }  // namespace tensord

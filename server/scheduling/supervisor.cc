@@ -122,21 +122,18 @@ void Supervisor::EndOverdueCalls() {
 
 // The budget cannot see a request until it has arrived whole, so those that are still arriving are
 // what swelled the process. The younger half goes, and the next tick tells if that did. One that
-// announced its size and was admitted can be the cause only if it lied, so it is the last suspect.
+// announced its size and was admitted is no suspect: if it lied, the transport's cap ends it.
 void Supervisor::Shed(Process::Pressure pressure) {
   // Small requests have arrived by then.
   const Clock::time_point old_enough = Clock::now() - kTick;
-  const bool lasting = pressure >= Process::Pressure::kLasting;
-  std::vector<Call*> unannounced;
-  std::vector<Call*> announced;
+  const bool lasting = pressure == Process::Pressure::kLasting;
+  std::vector<Call*> suspects;
   for (const auto& [call, owner] : calls_) {
     const auto [wait, since] = call->progress();
-    if (wait == Call::Wait::kFarewell && lasting) unannounced.push_back(call);
-    if (wait != Call::Wait::kRequest || since > old_enough) continue;
-    (call->job().account()->held() == 0 ? unannounced : announced).push_back(call);
+    const bool arriving = wait == Call::Wait::kRequest && since <= old_enough;
+    const bool uncounted = arriving && call->job().account()->held() == 0;
+    if (uncounted || (wait == Call::Wait::kFarewell && lasting)) suspects.push_back(call);
   }
-  std::vector<Call*>& suspects =
-      unannounced.empty() && pressure == Process::Pressure::kCritical ? announced : unannounced;
   std::ranges::sort(suspects, std::greater(), &Call::start);
   suspects.resize((suspects.size() + (lasting ? 1 : 0)) / 2);
   for (Call* call : suspects) {

@@ -21,7 +21,7 @@ class Supervisor {
   class Process {
    public:
     // For how long the process has been too large.
-    enum class Pressure : uint8_t { kNone, kNew, kLasting, kCritical };
+    enum class Pressure : uint8_t { kNone, kNew, kLasting };
 
     virtual ~Process() = default;
 

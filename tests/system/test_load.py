@@ -130,6 +130,20 @@ def test_announced_calls_that_wait_their_turn_are_not_shed_under_a_large_limit(s
     assert server.status("VmHWM") * 1024 < 2.25 * 1024 * MIB
 
 
+def test_announced_calls_are_not_shed_for_the_spare_buffers_of_many_connections(start_server):
+    limit = 128 * MIB
+    server = start_server(f"--memory_limit={limit}", "--queue_timeout=50s")
+    message = request("Neg", x=tensor(np.ones(2 * MIB)))
+
+    def one_call(client):
+        return status_of(lambda: list(start(client, message, len(message))))
+
+    with contextlib.ExitStack() as stack, ThreadPoolExecutor(240) as threads:
+        clients = [stack.enter_context(RawClient(server.address)) for _ in range(240)]
+        assert collections.Counter(threads.map(one_call, clients)) == {Code.OK: 240}
+    assert server.status("VmHWM") * 1024 < 1.25 * limit + 100e6
+
+
 def test_ten_times_the_limit_in_results_of_tiny_requests(start_server):
     server = start_server(f"--memory_limit={LIMIT}", "--queue_timeout=50s")
     message = request("Neg", x=filled(2, 16 * MIB))
@@ -180,12 +194,15 @@ def test_shedding_spares_idle_connections(start_server):
 
 @READING_METHODS
 @pytest.mark.parametrize("held", [1, 224], ids=["empty budget", "full budget"])
-def test_one_message_far_past_every_limit(start_server, service, method, held):
+@pytest.mark.parametrize(
+    "headers", [[], [("tensord-request-bytes", "10")]], ids=["silent", "lying"]
+)
+def test_one_message_far_past_every_limit(start_server, service, method, held, headers):
     server = start_server(f"--memory_limit={LIMIT}")
     with RawClient(server.address) as holder, RawClient(server.address) as client:
         unread = start(holder, request("Neg", x=filled(2, held * MIB // 4)))
         next(unread)
-        code = status_of(lambda: list(client.stream(service, method, [bytes(1024 * MIB)])))
+        code = status_of(lambda: list(client.stream(service, method, [bytes(1024 * MIB)], headers)))
     assert code in (Code.RESOURCE_EXHAUSTED, Code.UNAVAILABLE)
     assert server.status("VmHWM") * 1024 < MEMORY_BOUND
     with RawClient(server.address) as client:

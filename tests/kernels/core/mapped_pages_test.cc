@@ -22,8 +22,10 @@ TEST(MappedPages, CountUntilTouchedOrUnmapped) {
   std::memset(pages, 1, kBytes / 2);
   EXPECT_TRUE(UntouchedPagesFit(kBytes / 2));
   EXPECT_FALSE(UntouchedPagesFit(kBytes / 2 - 1));
+  EXPECT_EQ(LargeMappedBytes(), kBytes);
 
   UnmapPages(pages, kBytes);
+  EXPECT_EQ(LargeMappedBytes(), 0);
   EXPECT_TRUE(UntouchedPagesFit(0));
   EXPECT_FALSE(UntouchedPagesFit(-1));
 }
