@@ -4,6 +4,7 @@
 #include <optional>
 #include <utility>
 
+#include "kernels/core/mapped_pages.h"
 #include "kernels/core/status_macros.h"
 #include "proto/tensor_values.h"
 
@@ -147,6 +148,7 @@ TensorAssembler::TensorAssembler(Tensor tensor, AccountPtr account)
     : tensor_(std::move(tensor)), account_(std::move(account)) {}
 
 absl::StatusOr<TensorAssembler> TensorAssembler::Make(TensorSpec spec, AccountPtr account) {
+  const GradualFilling gradual;
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(std::move(spec), account));
   return TensorAssembler(std::move(tensor), std::move(account));
 }

@@ -14,6 +14,8 @@
 namespace tensord {
 namespace {
 
+thread_local int gradual_fillings = 0;
+
 int64_t CountUntouched(std::byte* pages, int64_t bytes) {
   const int64_t page_bytes = sysconf(_SC_PAGESIZE);
   std::vector<unsigned char> states((bytes + page_bytes - 1) / page_bytes);
@@ -28,11 +30,11 @@ class LargeMappings {
     return *mappings;
   }
 
-  void Add(std::byte* pages, int64_t bytes) {
+  void Add(std::byte* pages, int64_t bytes, int64_t untouched) {
     const std::lock_guard lock(mutex_);
-    mappings_[pages] = {.bytes = bytes, .untouched = bytes};
+    mappings_[pages] = {.bytes = bytes, .untouched = untouched};
     bytes_ += bytes;
-    untouched_ += bytes;
+    untouched_ += untouched;
   }
 
   void Remove(std::byte* pages) {
@@ -99,8 +101,9 @@ std::byte* MapPages(int64_t bytes) {
   if (lead > 0) munmap(start, lead);
   munmap(pages + bytes, slack - lead);
   madvise(pages, bytes, MADV_HUGEPAGE);
-  LargeMappings::Get().Add(pages, bytes);
-  LargeMappings::Get().PassGate();
+  const bool sudden = gradual_fillings == 0;
+  LargeMappings::Get().Add(pages, bytes, sudden ? bytes : 0);
+  if (sudden) LargeMappings::Get().PassGate();
   return pages;
 }
 
@@ -114,5 +117,8 @@ int64_t LargeMappedBytes() { return LargeMappings::Get().bytes(); }
 bool UntouchedPagesFit(int64_t room) { return LargeMappings::Get().Fit(room); }
 
 void SetMappingGate(std::function<void()> gate) { LargeMappings::Get().SetGate(std::move(gate)); }
+
+GradualFilling::GradualFilling() { ++gradual_fillings; }
+GradualFilling::~GradualFilling() { --gradual_fillings; }
 
 }  // namespace tensord

@@ -25,4 +25,14 @@ bool UntouchedPagesFit(int64_t room);
 // untouched by then. Null removes the gate, once no thread is in it.
 void SetMappingGate(std::function<void()> gate);
 
+// While this lives, the thread's new mappings neither pass the gate nor count as untouched. It is
+// for memory that fills at a network's pace, or as other memory is freed.
+class GradualFilling {
+ public:
+  GradualFilling();
+  GradualFilling(const GradualFilling&) = delete;
+  GradualFilling& operator=(const GradualFilling&) = delete;
+  ~GradualFilling();
+};
+
 }  // namespace tensord

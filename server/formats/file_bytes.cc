@@ -8,6 +8,7 @@
 #include <cstring>
 #include <functional>
 
+#include "kernels/core/mapped_pages.h"
 #include "kernels/core/status_macros.h"
 
 namespace tensord {
@@ -61,6 +62,7 @@ absl::StatusOr<Tensor> FileBytes::Take(std::string_view part, const TensorSpec& 
   const bool is_own = !std::less()(part.data(), static_cast<const char*>(data_)) &&
                       std::less()(part.data(), bytes().end());
   if (is_own) charge_.Shrink(std::ssize(PagesIn(part)));
+  const GradualFilling gradual;
   ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(spec, charge_.account()));
   std::string_view copied = part.substr(0, 0);
   for (size_t at = 0; at < part.size(); at += kChunkBytes) {

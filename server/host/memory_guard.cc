@@ -59,7 +59,7 @@ MemoryGuard::~MemoryGuard() { SetMappingGate(nullptr); }
 void MemoryGuard::Rest() { ReturnFreeMemory(); }
 
 Clock::duration MemoryGuard::TimeToSpare() const {
-  const int64_t room = memory_limit_ + kBaseBytes - ResidentBytes();
+  const int64_t room = FloodMark() - ResidentBytes();
   return std::chrono::milliseconds(std::min<int64_t>(room / kMostBytesPerMillisecond, 60'000));
 }
 
@@ -67,6 +67,8 @@ int64_t MemoryGuard::HighWater() const {
   return memory_limit_ + memory_limit_ / 16 + kBaseBytes +
          transport_.connections() * kConnectionBytes;
 }
+
+int64_t MemoryGuard::FloodMark() const { return HighWater() + memory_limit_ / 16 + 16 * kMiB; }
 
 bool MemoryGuard::TooLarge() const {
   // Counting the connections takes long if there are many.
@@ -94,7 +96,7 @@ void MemoryGuard::AwaitRoom() {
 }
 
 // gRPC frees its spare buffers and closes idle connections, and then ends streams at random, until
-// it is under the cap. Its share of the process is above all that the budget has admitted to it.
+// it is under the cap. That starts at its share of the process, which holds all admitted requests.
 void MemoryGuard::Squeeze(bool harder) {
   const int64_t share = HighWater() - kBaseBytes - LargeMappedBytes();
   cap_ = std::max(std::min(harder ? cap_ / 2 : cap_, share), 16 * kMiB);
@@ -109,7 +111,7 @@ Supervisor::Process::Pressure MemoryGuard::Relieve() {
     if (std::exchange(cap_, kNoCap) != kNoCap) transport_.limit_buffers(kNoCap);
     return Pressure::kNone;
   }
-  const bool far_over = ResidentBytes() > HighWater() + memory_limit_ / 16 + 16 * kMiB;
+  const bool far_over = ResidentBytes() > FloodMark();
   if (far_over || *time >= kTimeUntilSqueeze) Squeeze(far_over || *time >= 2 * kTimeUntilSqueeze);
   return *time >= kTimeUntilLasting ? Pressure::kLasting : Pressure::kNew;
 }

@@ -33,7 +33,10 @@ class MemoryGuard final : public Supervisor::Process {
   Clock::duration TimeToSpare() const override;
 
  private:
+  // Above the first the process is too large. Above the second there is no time to be gentle.
   int64_t HighWater() const;
+  int64_t FloodMark() const;
+
   bool TooLarge() const;
 
   // For how long the process has been too large, if it is. Thread-safe.

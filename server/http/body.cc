@@ -13,6 +13,7 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "kernels/core/mapped_pages.h"
 #include "kernels/core/number_text.h"
 #include "kernels/core/status_macros.h"
 
@@ -52,6 +53,7 @@ absl::Status Body::Reserve(int64_t bytes) {
                              FormatBytes(limit_));
   }
   if (bytes <= capacity()) return absl::OkStatus();
+  const GradualFilling gradual;
   ASSIGN_OR_RETURN(BufferPtr larger,
                    Buffer::Allocate(std::clamp(2 * capacity(), bytes, limit_), account_));
   if (size_ > 0) std::memcpy(larger->data(), buffer_->data(), size_);

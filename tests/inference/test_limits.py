@@ -14,10 +14,21 @@ import pytest
 import tensord
 from tritonclient.utils import InferenceServerException
 
-from tests.inference.support import Door, connect, counting, fetch, json_input, plus, tls_context
+from tests.inference.support import (
+    Door,
+    connect,
+    counting,
+    fetch,
+    json_input,
+    plus,
+    save,
+    tls_context,
+)
 from tests.onnx_models.support import parse
 from tests.support.programs import wait_until
 from tests.system.metrics_page import total
+from tests.system.raw_client import COMPUTE
+from tests.system.unfinished import unfinished_messages
 
 MIB = 1 << 20
 X = {"x": np.ones((1, 2), "f4")}
@@ -58,6 +69,31 @@ def test_ten_times_the_limit(serve, kind):
     assert outcomes["OK"] >= (80 if kind == "http" else 1)
     assert set(outcomes) <= {"OK", "StatusCode.UNAVAILABLE"}
     assert server.status("VmHWM") * 1024 < 1.25 * limit + 100e6
+
+
+def test_a_body_that_is_yet_to_come_sheds_nobody(serve):
+    server = serve({"m.onnx": plus(1)}, "--memory_limit=256MiB", METRICS)
+    with unfinished_messages(server, COMPUTE, "Execute", 8) as calls:
+        posting = connect(server)
+        posting.putrequest("POST", "/v2/models/m/infer")
+        posting.putheader("Content-Length", 100 * MIB)
+        posting.endheaders()
+        wait_until(lambda: total(server, "tensord_memory_used_bytes") > 100 * MIB, "its room")
+        time.sleep(0.5)
+        assert not any(call.done() for call in calls)
+        posting.close()
+
+
+def test_loading_a_weight_of_most_of_the_budget_sheds_nobody(serve, folder):
+    server = serve({}, "--memory_limit=256MiB")
+    model = parse("(int64[n] i) => (y) { y = Gather(w, i) }", w=np.ones((45, MIB), "f4"))
+    with (
+        unfinished_messages(server, COMPUTE, "Execute", 1) as (call,),
+        tensord.Client(server.address) as client,
+    ):
+        save(folder, "m.onnx", model)
+        wait_until(client.models, "the model to load")
+        assert not call.done()
 
 
 def test_a_caller_that_leaves_stops_its_work(serve, kind):

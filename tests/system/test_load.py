@@ -28,6 +28,7 @@ from tests.system.raw_client import (
     tensor,
     values_of,
 )
+from tests.system.unfinished import unfinished_messages
 
 Code = grpc.StatusCode
 REFLECTION = "grpc.reflection.v1alpha.ServerReflection"
@@ -152,18 +153,6 @@ def test_ten_times_the_limit_in_results_of_tiny_requests(start_server):
     assert server.status("VmHWM") * 1024 < MEMORY_BOUND
 
 
-@contextlib.contextmanager
-def unfinished_messages(server, service, method, count):
-    """Calls that stall when the server has 30 MiB of each one's message."""
-    resident = server.status("VmRSS") * 1024 + count * 29 * MIB
-    with contextlib.ExitStack() as stack:
-        relay = stack.enter_context(Relay(server.address, allowance=30 * MIB))
-        clients = [stack.enter_context(RawClient(relay.address)) for _ in range(count)]
-        calls = [client.stream(service, method, [bytes(32 * MIB)]) for client in clients]
-        wait_until(lambda: server.status("VmRSS") * 1024 > resident, "the messages' first parts")
-        yield calls
-
-
 READING_METHODS = pytest.mark.parametrize(
     ("service", "method"), [(COMPUTE, "Execute"), (COMPUTE, "Session"), (HEALTH, "Check")]
 )
@@ -172,7 +161,7 @@ READING_METHODS = pytest.mark.parametrize(
 @READING_METHODS
 def test_a_large_result_takes_the_place_of_unfinished_messages(start_server, service, method):
     server = start_server(f"--memory_limit={LIMIT}")
-    with unfinished_messages(server, service, method, 9), RawClient(server.address) as client:
+    with unfinished_messages(server, service, method, 8), RawClient(server.address) as client:
         code = status_of(lambda: list(start(client, request("Neg", x=filled(2, 56 * MIB)))))
     assert server.status("VmHWM") * 1024 < MEMORY_BOUND
     # Where the server cannot tell who is to blame, gRPC picks.
@@ -183,7 +172,7 @@ def test_shedding_spares_idle_connections(start_server):
     server = start_server(f"--memory_limit={LIMIT}")
     with Relay(server.address) as relay, RawClient(relay.address) as bystander:
         bystander.check()
-        with unfinished_messages(server, COMPUTE, "Execute", 9) as calls:
+        with unfinished_messages(server, COMPUTE, "Execute", 8) as calls:
             with RawClient(server.address) as client:
                 assert values_of(start(client, request("Neg", x=filled(2, 56 * MIB)))).max() == -2
             wait_until(lambda: any(call.done() for call in calls), "a call to be shed")
